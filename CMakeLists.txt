@@ -1,0 +1,72 @@
+cmake_minimum_required(VERSION 3.16)
+project(trainrun VERSION 0.1.0 DESCRIPTION "Launcher for training jobs" LANGUAGES C)
+
+option(TRAINRUN_DEVELOPER "Build the tests and treat warnings as errors" OFF)
+option(TRAINRUN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(TRAINRUN_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Libraries outside the system's folders, as in a conda prefix, are still found once installed.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+include(GNUInstallDirs)
+
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes)
+if(TRAINRUN_DEVELOPER)
+  add_compile_options(-Werror)
+endif()
+if(TRAINRUN_SANITIZE OR TRAINRUN_FUZZ)
+  add_compile_definitions(TRAINRUN_SANITIZE)
+  add_compile_options(-g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+if(TRAINRUN_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
+function(require_library target header library package)
+  find_path(${target}_INCLUDE_DIR ${header})
+  find_library(${target}_LIBRARY ${library})
+  if(NOT ${target}_INCLUDE_DIR OR NOT ${target}_LIBRARY)
+    message(FATAL_ERROR "${header} or lib${library} is missing. Install the package ${package}, "
+                        "or name a prefix that has it with -DCMAKE_PREFIX_PATH=DIR.")
+  endif()
+  add_library(${target} UNKNOWN IMPORTED)
+  set_target_properties(${target} PROPERTIES IMPORTED_LOCATION "${${target}_LIBRARY}"
+                                             INTERFACE_INCLUDE_DIRECTORIES "${${target}_INCLUDE_DIR}")
+endfunction()
+require_library(CJSON cjson/cJSON.h cjson libcjson-dev)
+require_library(YAML yaml.h yaml libyaml-dev)
+
+file(GLOB recipes CONFIGURE_DEPENDS configs/*.yaml)
+add_custom_command(
+  OUTPUT builtin_recipes.c
+  COMMAND "${CMAKE_COMMAND}" "-DFOLDER=${PROJECT_SOURCE_DIR}/configs" -DOUTPUT=builtin_recipes.c
+          -P "${PROJECT_SOURCE_DIR}/scripts/embed-recipes.cmake"
+  DEPENDS ${recipes} configs scripts/embed-recipes.cmake
+  VERBATIM)
+
+file(GLOB sources CONFIGURE_DEPENDS src/*/*.c)
+list(FILTER sources EXCLUDE REGEX "/src/cli/main\\.c$")
+add_library(trainrun_core STATIC ${sources} builtin_recipes.c)
+target_include_directories(trainrun_core PUBLIC include)
+target_compile_definitions(trainrun_core PUBLIC _GNU_SOURCE TRAINRUN_VERSION="${PROJECT_VERSION}")
+# Without errno, sqrt is one instruction and libm need not be loaded at every start.
+target_compile_options(trainrun_core PRIVATE -fno-math-errno)
+target_link_libraries(trainrun_core PUBLIC CJSON YAML m)
+
+add_executable(trainrun src/cli/main.c)
+target_link_libraries(trainrun PRIVATE trainrun_core)
+target_link_options(trainrun PRIVATE LINKER:--as-needed)
+
+add_subdirectory(examples)
+include(scripts/install.cmake)
+if(TRAINRUN_DEVELOPER)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,30 @@
+/* A map from names to pointers that keeps the order of insertion. Start from {0}. */
+#ifndef TRAINRUN_TABLE_H
+#define TRAINRUN_TABLE_H
+
+#include <stddef.h>
+
+#include "trainrun/text.h"
+
+struct table_entry {
+    const char *key; /* borrowed */
+    const void *value;
+};
+
+struct table {
+    struct table_entry *entries;
+    size_t count;
+    unsigned *slots; /* open addressing; each holds an entry's index plus one */
+    size_t slot_count;
+};
+
+/* NULL where the key is missing. */
+const void *table_get(const struct table *table, const char *key);
+/* A key that is set again keeps its place. */
+void table_set(struct table *table, const char *key, const void *value);
+void table_update(struct table *table, const struct table *more);
+struct words table_keys(const struct table *table);
+
+unsigned text_hash(const char *text);
+
+#endif

@@ -1,0 +1,92 @@
+#include "trainrun/env.h"
+
+#include <string.h>
+
+enum { SHORTEST_SECRET = 5 };
+
+struct table env_from(char *const *entries)
+{
+    struct table env = {0};
+    for (; entries && *entries; entries++) {
+        const char *equals = strchr(*entries, '=');
+        const char *name = equals ? text_slice(*entries, (size_t)(equals - *entries)) : NULL;
+        if (name && !table_get(&env, name))
+            table_set(&env, name, equals + 1);
+    }
+    return env;
+}
+
+const char *env_get(const struct table *env, const char *name)
+{
+    return table_get(env, name);
+}
+
+const char *env_nonempty(const struct table *env, const char *name)
+{
+    const char *value = env_get(env, name);
+    return value && *value ? value : NULL;
+}
+
+struct words env_entries(const struct table *env, const struct table *changes)
+{
+    struct table merged = {0};
+    table_update(&merged, env);
+    table_update(&merged, changes);
+    struct words entries = {0};
+    for (size_t i = 0; i < merged.count; i++)
+        if (merged.entries[i].value)
+            words_add(&entries,
+                      text_format("%s=%s", merged.entries[i].key, (const char *)merged.entries[i].value));
+    return entries;
+}
+
+static bool holds_url_password(const char *value)
+{
+    const char *scheme = value ? strstr(value, "://") : NULL;
+    if (!scheme)
+        return false;
+    size_t user = strcspn(scheme + 3, "@/ ");
+    return scheme[3 + user] == '@' && memchr(scheme + 3, ':', user);
+}
+
+/* Whether a part of the name, between underscores, ends with `word`: API_KEY and APIKEY, but not KEYMAP. */
+static bool has_part_ending(const char *name, const char *word)
+{
+    for (const char *found = name; (found = strcasestr(found, word)); found++)
+        if (found[strlen(word)] == '_' || !found[strlen(word)])
+            return true;
+    return false;
+}
+
+bool env_looks_secret(const char *name, const char *value)
+{
+    static const char *const anywhere[] = {"SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", NULL};
+    static const char *const endings[] = {"TOKEN",  "KEY", "_PASS", "_PWD", "AUTH",
+                                          "COOKIE", "JWT", "_PAT",  NULL};
+    for (const char *const *word = anywhere; *word; word++)
+        if (strcasestr(name, *word))
+            return true;
+    for (const char *const *word = endings; *word; word++)
+        if (has_part_ending(name, *word))
+            return true;
+    return holds_url_password(value);
+}
+
+struct words env_secrets(const struct table *env)
+{
+    struct words secrets = {0};
+    for (size_t i = 0; i < env->count; i++) {
+        const char *value = env->entries[i].value;
+        if (value && strlen(value) >= SHORTEST_SECRET && env_looks_secret(env->entries[i].key, value))
+            words_add(&secrets, value);
+    }
+    return secrets;
+}
+
+const char *env_hide(const char *text, struct words secrets)
+{
+    for (size_t i = 0; i < secrets.count; i++)
+        if (strstr(text, secrets.items[i]))
+            text = text_replace(text, secrets.items[i], "<hidden>");
+    return text;
+}

@@ -1,0 +1,120 @@
+#include "trainrun/number.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "trainrun/text.h"
+
+#define DIGITS "0123456789"
+
+/* The text without blanks and underscores, or NULL where an underscore is not between digits. */
+static const char *bare_number(const char *text)
+{
+    char *bare = text_trim(text);
+    for (const char *c = strchr(bare, '_'); c; c = strchr(c + 1, '_'))
+        if (c == bare || !isdigit((unsigned char)c[-1]) || !isdigit((unsigned char)c[1]))
+            return NULL;
+    return strchr(bare, '_') ? text_replace(bare, "_", "") : bare;
+}
+
+static const char *after_sign(const char *text)
+{
+    return text + (*text == '+' || *text == '-');
+}
+
+static bool all_digits(const char *text)
+{
+    return *text && !text[strspn(text, DIGITS)];
+}
+
+enum number_result number_parse_int(const char *text, int64_t *value)
+{
+    const char *bare = bare_number(text);
+    if (!bare || !all_digits(after_sign(bare)))
+        return NUMBER_INVALID;
+    errno = 0;
+    *value = strtoll(bare, NULL, 10);
+    return errno ? NUMBER_OVERFLOW : NUMBER_OK;
+}
+
+enum number_result number_parse_float(const char *text, double *value)
+{
+    static const char *const specials[] = {"inf", "infinity", "nan", NULL};
+    const char *bare = bare_number(text);
+    if (!bare || !*bare)
+        return NUMBER_INVALID;
+    bool special = text_index(text_lower(after_sign(bare)), specials) >= 0;
+    if (!special && bare[strspn(bare, DIGITS "+-.eE")])
+        return NUMBER_INVALID;
+    char *end;
+    *value = strtod(bare, &end);
+    if (*end)
+        return NUMBER_INVALID;
+    return isinf(*value) && !special ? NUMBER_OVERFLOW : NUMBER_OK;
+}
+
+bool number_parse_count(const char *text, int least, int most, int *value)
+{
+    if (!text || !all_digits(text))
+        return false;
+    long long number = strtoll(text, NULL, 10);
+    if (number < least || number > most)
+        return false;
+    *value = (int)number;
+    return true;
+}
+
+const char *number_format_int(int64_t value)
+{
+    return text_format("%" PRId64, value);
+}
+
+/* Finds the fewest digits that read back as `value`, which is digits x 10^exponent. */
+static void shortest_digits(double value, uint64_t *digits, int *exponent)
+{
+    for (int precision = 0;; precision++) {
+        char text[48];
+        snprintf(text, sizeof text, "%.*e", precision, value);
+        const char *c = text;
+        for (*digits = 0; *c != 'e'; c++)
+            if (*c != '.')
+                *digits = *digits * 10 + (uint64_t)(*c - '0');
+        *exponent = (int)strtol(c + 1, NULL, 10) - precision;
+        if (strtod(text, NULL) == value)
+            return;
+        /* Above a power of two the gap is twice as wide, so the next number up may read back too. */
+        snprintf(text, sizeof text, "%" PRIu64 "e%d", ++*digits, *exponent);
+        if (strtod(text, NULL) == value)
+            return;
+    }
+}
+
+const char *number_format_float(double value)
+{
+    static const char zeros[] = "0000000000000000";
+    if (isnan(value))
+        return "nan";
+    const char *sign = signbit(value) ? "-" : "";
+    if (isinf(value) || value == 0)
+        return text_format("%s%s", sign, value == 0 ? "0.0" : "inf");
+
+    uint64_t number;
+    int exponent;
+    shortest_digits(fabs(value), &number, &exponent);
+    for (; number % 10 == 0; number /= 10)
+        exponent++;
+    const char *digits = text_format("%" PRIu64, number);
+    int point = (int)strlen(digits) + exponent;
+    if (point > 16 || point < -3)
+        return text_format("%s%c%s%se%+03d", sign, digits[0], digits[1] ? "." : "", digits + 1, point - 1);
+    if (point <= 0)
+        return text_format("%s0.%.*s%s", sign, -point, zeros, digits);
+    if (exponent >= 0)
+        return text_format("%s%s%.*s.0", sign, digits, exponent, zeros);
+    return text_format("%s%.*s.%s", sign, point, digits, digits + point);
+}

@@ -1,0 +1,184 @@
+#include "trainrun/text.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "trainrun/arena.h"
+
+char *text_slice(const char *text, size_t length)
+{
+    return memcpy(arena_alloc(length + 1, 1), text, length);
+}
+
+char *text_copy(const char *text)
+{
+    return text_slice(text, strlen(text));
+}
+
+char *text_vformat(const char *format, va_list arguments)
+{
+    va_list again;
+    va_copy(again, arguments);
+    int length = vsnprintf(NULL, 0, format, again);
+    va_end(again);
+    size_t size = length < 0 ? 1 : (size_t)length + 1;
+    char *text = arena_alloc(size, 1);
+    vsnprintf(text, size, format, arguments);
+    return text;
+}
+
+char *text_format(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = text_vformat(format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+char *text_trim(const char *text)
+{
+    while (isspace((unsigned char)*text))
+        text++;
+    size_t length = strlen(text);
+    while (length && isspace((unsigned char)text[length - 1]))
+        length--;
+    return text_slice(text, length);
+}
+
+static char *map_bytes(const char *text, int (*change)(int))
+{
+    char *copy = text_copy(text);
+    for (char *c = copy; *c; c++)
+        *c = (char)change((unsigned char)*c);
+    return copy;
+}
+
+char *text_lower(const char *text)
+{
+    return map_bytes(text, tolower);
+}
+
+char *text_upper(const char *text)
+{
+    return map_bytes(text, toupper);
+}
+
+char *text_replace(const char *text, const char *old, const char *new)
+{
+    return words_join(text_split(text, old), new);
+}
+
+bool text_equal(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+    size_t length = strlen(text), wanted = strlen(suffix);
+    return length >= wanted && strcmp(text + length - wanted, suffix) == 0;
+}
+
+int text_index(const char *text, const char *const *list)
+{
+    for (int i = 0; list && list[i]; i++)
+        if (text_equal(text, list[i]))
+            return i;
+    return -1;
+}
+
+bool text_is_name(const char *text)
+{
+    if (!*text || isdigit((unsigned char)*text))
+        return false;
+    for (; *text; text++)
+        if (!isalnum((unsigned char)*text) && *text != '_')
+            return false;
+    return true;
+}
+
+enum { LONGEST_TYPO = 48 };
+
+static size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static bool alike(char a, char b)
+{
+    return tolower((unsigned char)(a == '_' ? '-' : a)) == tolower((unsigned char)(b == '_' ? '-' : b));
+}
+
+/* Edits between two short words; a swap of neighbours is one, and case or `_` for `-` is none. */
+static size_t edit_distance(const char *a, const char *b)
+{
+    size_t rows = strlen(a), columns = strlen(b);
+    size_t cost[LONGEST_TYPO + 1][LONGEST_TYPO + 1];
+    for (size_t i = 0; i <= rows; i++) {
+        for (size_t j = 0; j <= columns; j++) {
+            size_t best = i + j;
+            if (i && j)
+                best = smaller(smaller(cost[i - 1][j], cost[i][j - 1]) + 1,
+                               cost[i - 1][j - 1] + !alike(a[i - 1], b[j - 1]));
+            if (i > 1 && j > 1 && alike(a[i - 1], b[j - 2]) && alike(a[i - 2], b[j - 1]))
+                best = smaller(best, cost[i - 2][j - 2] + 1);
+            cost[i][j] = best;
+        }
+    }
+    return cost[rows][columns];
+}
+
+const char *text_nearest(const char *text, const char *const *list)
+{
+    size_t length = strlen(text), letters = strlen(text + strspn(text, "-"));
+    size_t best = smaller(letters / 3, 3) + 1;
+    const char *nearest = NULL, *longer = NULL;
+    for (; length <= LONGEST_TYPO && list && *list; list++) {
+        if (strlen(*list) > LONGEST_TYPO)
+            continue;
+        size_t distance = edit_distance(text, *list);
+        if (distance < best) {
+            best = distance;
+            nearest = *list;
+        }
+        if (!longer && letters >= 3 && text_starts_with(*list, text))
+            longer = *list;
+    }
+    return nearest ? nearest : longer;
+}
+
+size_t utf8_length(const char *text)
+{
+    static const unsigned least[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *byte = (const unsigned char *)text;
+    if (byte[0] < 0x80)
+        return 1;
+    if (byte[0] < 0xc0 || byte[0] >= 0xf8)
+        return 0;
+    size_t length = byte[0] >= 0xf0 ? 4 : byte[0] >= 0xe0 ? 3 : 2;
+    unsigned code = byte[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((byte[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (byte[i] & 0x3fU);
+    }
+    bool surrogate = code >= 0xd800 && code <= 0xdfff;
+    return code < least[length] || code > 0x10ffff || surrogate ? 0 : length;
+}
+
+bool text_is_utf8(const char *text)
+{
+    for (size_t length; *text; text += length) {
+        length = utf8_length(text);
+        if (!length)
+            return false;
+    }
+    return true;
+}
