@@ -5,6 +5,7 @@
  * set two runs apart. */
 #include <errno.h>
 #include <math.h>
+#include <sched.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -169,9 +170,20 @@ static void visit(const Data *data, int index, Score *score, Model *sum)
             add_scaled(sum->hidden[i], back, input[i], HIDDEN);
 }
 
-static void sum_over_ranks(void *doubles, size_t size)
+/* MPI_Allreduce spins while it waits, which is ten times slower where ranks outnumber cores. */
+static void sum_gradients(void)
 {
-    MPI_Allreduce(MPI_IN_PLACE, doubles, (int)(size / sizeof(double)), MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+    MPI_Request request;
+    MPI_Iallreduce(MPI_IN_PLACE, &gradient, sizeof gradient / sizeof(double), MPI_DOUBLE, MPI_SUM,
+                   MPI_COMM_WORLD, &request);
+    for (int done = 0; !done; sched_yield())
+        MPI_Request_get_status(request, &done, MPI_STATUS_IGNORE);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+static void sum_scores(Score *score)
+{
+    MPI_Allreduce(MPI_IN_PLACE, score, 2, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
 }
 
 static void take_step(const int *batch, double rate, Score *score)
@@ -180,7 +192,7 @@ static void take_step(const int *batch, double rate, Score *score)
     for (int part = 0; part < grad_accum; part++)
         for (int i = 0; i < batch_size; i++)
             visit(&train, batch[(part * ranks + rank) * batch_size + i], score, &gradient);
-    sum_over_ranks(&gradient, sizeof gradient);
+    sum_gradients();
     double factor = -rate / (batch_size * ranks * grad_accum);
     for (int i = 0; i <= PIXELS; i++)
         add_scaled(model.hidden[i], gradient.hidden[i], factor, HIDDEN);
@@ -210,7 +222,7 @@ static void fit(int global_batch)
             double left = 1 - (epoch + (double)step / steps) / epochs;
             take_step(&order[step * global_batch], lr * fmin(1, 3 * left), &score);
         }
-        sum_over_ranks(&score, sizeof score);
+        sum_scores(&score);
         if (rank == 0)
             printf("epoch %d of %d: training loss %.4f\n", epoch + 1, epochs,
                    score.loss / (steps * global_batch));
@@ -243,7 +255,7 @@ int main(int argc, char **argv)
     Score score = {0};
     for (int i = rank; i < test.count; i += ranks)
         visit(&test, i, &score, NULL);
-    sum_over_ranks(&score, sizeof score);
+    sum_scores(&score);
     if (rank == 0)
         printf("loss %.6f, test accuracy %.2f%%\n", score.loss / test.count,
                100 * score.correct / test.count);

@@ -218,7 +218,7 @@ def main() -> int:
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = flags.precision == "tf32"
     torch.backends.cudnn.deterministic = True
 
-    # Only the wait for peers that may never come is worth dying in: there is nothing to save yet.
+    # A peer may never come, and a handler cannot end that wait. There is nothing to save yet, so TERM just kills.
     handler = signal.signal(signal.SIGTERM, signal.SIG_DFL)
     if signal.SIGTERM in received:
         return 128 + signal.SIGTERM
@@ -228,6 +228,8 @@ def main() -> int:
     try:
         return train(flags, device)
     finally:
+        # Python drops its handlers as it exits, and a late USR1 would turn success into failure.
+        signal.signal(signal.SIGUSR1, signal.SIG_IGN)
         dist.destroy_process_group()
 
 
