@@ -41,7 +41,16 @@ foreach(source IN LISTS suites)
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 5)
   endif()
 endforeach()
+# It puts a trainrun in /usr/bin for a while, where other tests must not find one.
+set_tests_properties(blackbox.install PROPERTIES RUN_SERIAL ON)
 
 add_test(NAME conformance
          COMMAND "${TRAINRUN_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/conformance/run" $<TARGET_FILE:trainrun>)
 set_tests_properties(conformance PROPERTIES TIMEOUT 600)
+
+if(NOT TRAINRUN_SANITIZE)
+  foreach(linter clang-format clang-tidy shellcheck flake8 mypy)
+    add_test(NAME lint.${linter} COMMAND "${PROJECT_SOURCE_DIR}/scripts/lint" ${linter})
+    set_tests_properties(lint.${linter} PROPERTIES TIMEOUT 900 ENVIRONMENT "TRAINRUN_BUILD=${PROJECT_BINARY_DIR}")
+  endforeach()
+endif()
