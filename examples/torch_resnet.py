@@ -135,8 +135,6 @@ class Trainer:
             self.step = saved["step"]
         if self.total(self.step)[0] != self.step * WORLD_SIZE:
             refuse(f"the ranks see different checkpoints: {self.path.parent} must be a folder that all nodes share")
-        if self.step:
-            say(f"resumed from step {self.step}")
 
     def save(self) -> None:
         """Every rank holds the same state, so rank 0 writes it and needs no peer to be alive."""
@@ -179,8 +177,10 @@ def train(flags: argparse.Namespace, device: torch.device) -> int:
     global_batch = flags.batch_size * flags.grad_accum * WORLD_SIZE
     if global_batch > len(labels):
         refuse(f"a global batch of {global_batch} is more than the {len(labels)} training images")
-    say(f"ranks {WORLD_SIZE}, global batch {global_batch}, rate {flags.lr}")
     trainer.resume()
+    say(f"ranks {WORLD_SIZE}, global batch {global_batch}, rate {flags.lr}")
+    if trainer.step:
+        say(f"resumed from step {trainer.step}")
 
     per_epoch = len(labels) // global_batch
     last = min(flags.steps or math.inf, per_epoch * flags.epochs)
