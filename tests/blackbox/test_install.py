@@ -110,8 +110,12 @@ def test_from_a_clone_into_a_prefix(box):
 
 def test_against_the_libraries_of_a_conda_prefix(box):
     conda = box.path / "conda"
-    must(box, "micromamba", "create", "-y", "-q", "-p", conda, "--override-channels", "-c", "conda-forge",
-         "cjson", "yaml", env=os.environ)
+    must(box, "micromamba", "create", "-y", "-q", "-p", conda, "--override-channels", "-c", "conda-forge", "yaml",
+         env=os.environ)
+    # Not every mirror of conda-forge has cJSON, so Debian's is laid out as a conda package would be.
+    shutil.copytree("/usr/include/cjson", conda / "include/cjson")
+    for library in Path("/usr/lib").glob("*/libcjson.so*"):
+        shutil.copy(library, conda / "lib", follow_symlinks=False)
     trainrun = install(box, clone(box), f"-DCMAKE_PREFIX_PATH={conda}") / "bin/trainrun"
     loaded = must(box, "ldd", trainrun)
     assert f"{conda}/lib/libcjson" in loaded and f"{conda}/lib/libyaml" in loaded
