@@ -28,7 +28,9 @@ endif()
 
 add_executable(trainrun-demo demo.c)
 target_link_libraries(trainrun-demo PRIVATE MPI::MPI_C ZLIB::ZLIB m)
-set_target_properties(trainrun-demo PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+# CMake pads a build-tree library path with an empty entry, which would search the current folder.
+set_target_properties(trainrun-demo PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}"
+                                               BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS trainrun-demo)
 if(TRAINRUN_SANITIZE OR TRAINRUN_FUZZ)
   # MPI libraries leak by design, and the tests that train would crawl.
