@@ -9,6 +9,7 @@ struct device {
     const char *id; /* what names it in the vendor's mask: an inherited entry as it was, else its number */
     const char *pci_address; /* "0000:3b:00.0", or NULL */
     int numa_node;           /* -1 where unknown */
+    const char *uuid;        /* or the start of it that a mask gave, or NULL */
 };
 
 /* The devices that a worker started from here would see, in its order. */
