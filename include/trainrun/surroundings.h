@@ -33,6 +33,8 @@ struct surroundings {
     int gpus_per_task; /* Slurm binds GPUs to tasks */
     int cpus_per_task; /* Slurm */
     int cpus_per_node; /* Slurm: the least among the nodes */
+    /* Why gpus_per_node is 0 although Slurm granted GPUs: the nodes differ, so the user has to choose. */
+    const char *uneven_gpus;
 
     const char *master_addr; /* rank 0's host: 127.0.0.1 for the ranks of one node, else the first host or the
                                 pod's; an inherited MASTER_ADDR is the caller's business */
