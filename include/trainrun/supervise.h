@@ -35,7 +35,10 @@ struct supervision {
 };
 
 /* Returns trainrun's exit status. `*warned` is set, and the status is 0, when the job ended by the
- * scheduler's warning with no failure and no cancellation. */
+ * scheduler's warning with no failure and no cancellation.
+ *
+ * The signals that we forward, SIGCHLD, SIGCONT, SIGPIPE and SIGXFSZ are still blocked on return, so that a
+ * late one cannot replace the status. Clear the mask in any process that is started afterwards. */
 int supervise(const struct supervision *job, bool *warned);
 
 #endif
