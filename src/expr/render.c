@@ -1,0 +1,89 @@
+/* Values as text and as words. None never turns into a word. */
+#include "syntax.h"
+
+static bool no_value(const struct expr *expr, struct error *error)
+{
+    const char *name = expr->kind == EXPR_NAME ? expr->name : NULL;
+    if (expr->kind == EXPR_OPERATOR && text_equal(expr->name, "[]"))
+        name = expr->parts[1]->constant.text;
+    FAIL_AT(error, expr->where, "%s has no value", name ? text_format("'%s'", name) : "this expression");
+    return HELP(error, "give it a value or a default, or put the line under 'optional:' to leave it out");
+}
+
+static bool text_of(const struct expr *expr, struct value value, bool optional, const char **text,
+                    struct error *error)
+{
+    *text = value_to_text(value);
+    if (*text)
+        return true;
+    if (value.kind == VALUE_NONE)
+        return optional || no_value(expr, error);
+    FAIL_AT(error, expr->where, "%s cannot be put into text", value_kind_name(value));
+    return HELP(error, "join its items, as in ','.join(items)");
+}
+
+bool expr_text(const struct expr *expr, struct scope *scope, const struct local *locals, bool optional,
+               const char **text, struct error *error)
+{
+    struct value value;
+    if (expr->kind != EXPR_TEMPLATE)
+        return expr_eval(expr, scope, locals, &value, error) && text_of(expr, value, optional, text, error) &&
+               expr_spend(scope, value.weight, error);
+    struct buffer joined = {0};
+    for (size_t i = 0; i < expr->count; i++) {
+        if (!expr_text(expr->parts[i], scope, locals, optional, text, error))
+            return false;
+        if (!*text)
+            return true;
+        buffer_add(&joined, *text);
+        if (!size_allowed(0, (double)joined.length, error))
+            return LOCATE(error, expr->where);
+    }
+    *text = buffer_text(&joined);
+    return true;
+}
+
+/* Adds a word for each value in nested lists; NULL for a None that `optional` allows. */
+static bool flatten(const struct expr *expr, struct value value, bool optional, struct words *words,
+                    struct error *error)
+{
+    for (size_t i = 0; value.kind == VALUE_LIST && i < value.count; i++)
+        if (!flatten(expr, value.items[i], optional, words, error))
+            return false;
+    if (value.kind == VALUE_LIST)
+        return true;
+    const char *text;
+    if (!text_of(expr, value, optional, &text, error))
+        return false;
+    words_add(words, text);
+    return size_allowed((double)words->count, 0, error) || LOCATE(error, expr->where);
+}
+
+static bool add_word(const struct expr *word, struct scope *scope, const struct local *locals, bool optional,
+                     struct words *words, struct error *error)
+{
+    struct value value;
+    const char *text;
+    if (word->kind == EXPR_TEMPLATE)
+        return expr_text(word, scope, locals, optional, &text, error) &&
+               flatten(word, value_text(text), optional, words, error);
+    /* A word is later copied several times, so it costs more than its length. */
+    return expr_eval(word, scope, locals, &value, error) && expr_spend(scope, 16 * value.weight, error) &&
+           flatten(word, value, optional, words, error);
+}
+
+bool expr_words(const struct expr *line, struct scope *scope, const struct local *locals, bool optional,
+                struct words *words, struct error *error)
+{
+    size_t start = words->count;
+    for (size_t i = 0; i < line->count; i++)
+        if (!add_word(line->parts[i], scope, locals, optional, words, error))
+            return LOCATE(error, line->where);
+    for (size_t i = start; i < words->count; i++) {
+        if (!words->items[i]) {
+            words->count = start;
+            words->items[start] = NULL;
+        }
+    }
+    return true;
+}

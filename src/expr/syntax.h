@@ -1,0 +1,49 @@
+/* What the files of this folder share: the tree, and the operations on values. */
+#ifndef TRAINRUN_SYNTAX_H
+#define TRAINRUN_SYNTAX_H
+
+#include "trainrun/expr.h"
+
+enum expr_kind {
+    EXPR_CONSTANT,
+    EXPR_NAME,
+    EXPR_LIST,
+    EXPR_MAP,
+    EXPR_TEMPLATE, /* the parts, joined as text */
+    EXPR_NOT,
+    EXPR_AND,
+    EXPR_OR,
+    EXPR_CHOICE,        /* then, condition, otherwise */
+    EXPR_OPERATOR,      /* `name` is the sign */
+    EXPR_CALL,          /* a method's object is its first argument */
+    EXPR_COMPREHENSION, /* item, list, and maybe a condition; `name` is the variable */
+};
+
+struct expr {
+    enum expr_kind kind;
+    int depth;
+    struct position where;
+    const char *name;
+    struct value constant;
+    const struct expr **parts;
+    size_t count;
+    struct words keys;
+};
+
+struct expr *expr_new(enum expr_kind kind, const char *name, struct position where);
+
+/* Parses the expression at `*text`, and moves `*text` and `*where` to the first thing after it. */
+const struct expr *expr_parse_prefix(const char **text, struct position *where, struct error *error);
+
+/* Arithmetic, comparisons, "[]" and "[:]". */
+bool operator_apply(const char *sign, const struct value *operands, struct value *result,
+                    struct error *error);
+
+bool function_exists(const char *name);
+bool function_apply(const char *name, const struct value *arguments, size_t count, struct value *result,
+                    struct error *error);
+
+/* Fails if a result of this many items and this weight would be past the limits. */
+bool size_allowed(double items, double weight, struct error *error);
+
+#endif

@@ -1,0 +1,169 @@
+/* Text with `${}` in it, and command lines. A line is cut into words here, before any value is known,
+ * so a value can never add or split a word. */
+#include "syntax.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "trainrun/source.h"
+
+#define BLANKS " \t\n"
+
+struct reader {
+    const char *text;
+    struct position where;
+    struct error *error;
+    struct expr *parts;
+    struct buffer literal;
+};
+
+static void skip(struct reader *reader, size_t length)
+{
+    reader->where = position_after(reader->where, reader->text, length);
+    reader->text += length;
+}
+
+static void begin(struct reader *reader)
+{
+    reader->parts = expr_new(EXPR_TEMPLATE, NULL, reader->where);
+}
+
+static void end_literal(struct reader *reader)
+{
+    expr_add(reader->parts, NULL,
+             expr_constant(value_text(buffer_text(&reader->literal)), reader->parts->where));
+    reader->literal = (struct buffer){0};
+}
+
+static const struct expr *finish(struct reader *reader)
+{
+    if (reader->literal.length || !reader->parts->count)
+        end_literal(reader);
+    return reader->parts->count == 1 ? reader->parts->parts[0] : reader->parts;
+}
+
+/* Takes one character, one escape or one `${}`. */
+static bool read_piece(struct reader *reader)
+{
+    if (text_starts_with(reader->text, "$${")) {
+        buffer_add(&reader->literal, "${");
+        skip(reader, 3);
+        return true;
+    }
+    if (!text_starts_with(reader->text, "${")) {
+        buffer_add_char(&reader->literal, *reader->text);
+        skip(reader, 1);
+        return true;
+    }
+    if (reader->literal.length)
+        end_literal(reader);
+    skip(reader, 2);
+    const struct expr *expr = expr_parse_prefix(&reader->text, &reader->where, reader->error);
+    if (!expr)
+        return false;
+    expr_add(reader->parts, NULL, expr);
+    skip(reader, 1);
+    return true;
+}
+
+const struct expr *expr_parse_template(const char *text, struct position where, struct error *error)
+{
+    if (!strchr(text, '$'))
+        return expr_constant(value_text(text), where);
+    struct reader reader = {.text = text, .where = where, .error = error};
+    begin(&reader);
+    while (*reader.text)
+        if (!read_piece(&reader))
+            return NULL;
+    return finish(&reader);
+}
+
+static bool read_quoted(struct reader *reader)
+{
+    struct position start = reader->where;
+    char quote = *reader->text;
+    for (skip(reader, 1); *reader->text != quote;) {
+        if (!*reader->text)
+            return FAIL_AT(reader->error, start, "this quote is not closed") ||
+                   HELP(reader->error, "for the character itself, put it inside the other kind of quotes");
+        if (!read_piece(reader))
+            return false;
+    }
+    skip(reader, 1);
+    return true;
+}
+
+/* What a shell would act on must not reach the worker as a plain word by mistake. */
+static bool refuse_shell_word(const struct reader *reader)
+{
+    static const char *const operators[] = {"|", "||", "&", "&&", ">", ">>", "<", "2>", "2>&1", "#", NULL};
+    if (!strchr("|&<>2#", *reader->text))
+        return true;
+    const char *word = text_slice(reader->text, strcspn(reader->text, BLANKS));
+    if (text_index(word, operators) < 0)
+        return true;
+    FAIL_AT(reader->error, reader->where, "'%s' means nothing here, since no shell runs the command", word);
+    return HELP(reader->error,
+                "use 'steps' for several commands and --log-dir for output, or quote the word to pass it on");
+}
+
+static bool refuse_shell_variable(const struct reader *reader)
+{
+    const char *name = reader->text + 1;
+    if (*reader->text != '$' || !(isalpha((unsigned char)*name) || *name == '_'))
+        return true;
+    int length = 0;
+    while (isalnum((unsigned char)name[length]) || name[length] == '_')
+        length++;
+    FAIL_AT(reader->error, reader->where, "'$%.*s' would not be expanded, since no shell runs the command",
+            length, name);
+    return HELP(reader->error, "write ${%s%.*s}, or quote the word to pass it on",
+                isupper((unsigned char)*name) ? "env." : "", length, name);
+}
+
+static const struct expr *read_word(struct reader *reader)
+{
+    if (!refuse_shell_word(reader))
+        return NULL;
+    begin(reader);
+    while (*reader->text && !strchr(BLANKS, *reader->text)) {
+        bool quoted = *reader->text == '\'' || *reader->text == '"';
+        if (quoted ? !read_quoted(reader) : !refuse_shell_variable(reader) || !read_piece(reader))
+            return NULL;
+    }
+    return finish(reader);
+}
+
+const struct expr *expr_parse_words(const char *text, struct position where, struct error *error)
+{
+    struct reader reader = {.text = text, .where = where, .error = error};
+    struct expr *line = expr_collection(false, where);
+    for (skip(&reader, strspn(text, BLANKS)); *reader.text; skip(&reader, strspn(reader.text, BLANKS))) {
+        /* A command pasted from a script may still have its line continuations. */
+        if (*reader.text == '\\' && strchr(BLANKS, reader.text[1])) {
+            skip(&reader, 1);
+            continue;
+        }
+        const struct expr *word = read_word(&reader);
+        if (!word)
+            return NULL;
+        expr_add(line, NULL, word);
+    }
+    return line;
+}
+
+const char *expr_escape(const char *text)
+{
+    if (text_is_utf8(text) && !strchr(text, '$'))
+        return text;
+    struct buffer out = {0};
+    buffer_add(&out, "${'");
+    for (; *text; text++) {
+        if (isprint((unsigned char)*text) && !strchr("'\\", *text))
+            buffer_add_char(&out, *text);
+        else
+            buffer_format(&out, "\\x%02x", (unsigned char)*text);
+    }
+    buffer_add(&out, "'}");
+    return buffer_text(&out);
+}
