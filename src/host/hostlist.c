@@ -46,12 +46,6 @@ size_t hostlist_span(const char *text, const char *separators)
     return length;
 }
 
-/* The length of the user or host name at `text`. */
-static size_t name_span(const char *text)
-{
-    return isalnum((unsigned char)*text) || *text == '_' ? strspn(text, NAME_CHARACTERS) : 0;
-}
-
 static bool too_long(struct error *error)
 {
     return FAIL(error, "a host name is longer than the limit of %d characters", LONGEST_NAME);
@@ -59,10 +53,11 @@ static bool too_long(struct error *error)
 
 bool hostlist_check_name(const char *name, struct error *error)
 {
-    size_t user = name_span(name);
-    const char *host = user && name[user] == '@' ? name + user + 1 : name;
-    if (!*host || host[name_span(host)]) {
+    if (!isalnum((unsigned char)*name) || name[strspn(name, NAME_CHARACTERS)]) {
         FAIL(error, "'%s' is not a host name", name);
+        /* Open MPI 4 crashes on USER@HOST in a list of hosts. */
+        if (strchr(name, '@'))
+            return HELP(error, "name the user in ~/.ssh/config instead");
         return HELP(error, "a name starts with a letter or digit, and goes on with those, '.', '-' and '_'");
     }
     return strlen(name) <= LONGEST_NAME || too_long(error);
