@@ -205,6 +205,21 @@ static bool read_step(const struct table *env, struct surroundings *found, struc
     return true;
 }
 
+/* sbatch hands the variables of the step that it is called from to the new job's shell. It renews those of
+ * the job, though, and in a real step the two agree. */
+static bool step_is_inherited(const struct table *env)
+{
+    if (!text_equal(env_get(env, "ENVIRONMENT"), "BATCH") || !text_equal(env_get(env, "SLURM_PROCID"), "0"))
+        return false;
+    const char *tasks = env_nonempty(env, "SLURM_TASKS_PER_NODE");
+    if (text_equal(env_get(env, "SLURM_STEP_TASKS_PER_NODE"), "1") && tasks && !text_equal(tasks, "1"))
+        return true;
+    const char *node = env_nonempty(env, "SLURMD_NODENAME"), *list = env_nonempty(env, "SLURM_STEP_NODELIST");
+    struct words names = {0};
+    struct error reported_later;
+    return node && list && hostlist_expand(list, &names, &reported_later) && !words_contain(names, node);
+}
+
 /* Sets `step` to -1 unless srun started us. A batch shell has a rank too, so only the step's id tells. */
 static bool read_step_id(const struct table *env, int64_t *step, struct error *error)
 {
@@ -214,7 +229,7 @@ static bool read_step_id(const struct table *env, int64_t *step, struct error *e
     bool complete = text && env_nonempty(env, "SLURM_PROCID") && env_nonempty(env, "SLURM_LOCALID") &&
                     (env_nonempty(env, names.tasks) || env_nonempty(env, names.tasks_per_node));
     *step = -1;
-    if (!complete || text_index(text, shells) >= 0)
+    if (!complete || text_index(text, shells) >= 0 || step_is_inherited(env))
         return true;
     if (number_parse_int(text, step) != NUMBER_OK)
         return FAIL(error, "%s is not the id of a step", variable_show(env, "SLURM_STEP_ID"));

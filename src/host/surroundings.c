@@ -16,6 +16,9 @@ static void enter(struct surroundings *found, const struct surroundings *inner)
         found->local_size = inner->local_size;
         found->nodes = inner->nodes;
     }
+    /* A rank on a node with few others overestimates the nodes of an uneven job. */
+    if (inner->engine != RANKS_TORCH && found->hosts.count > 1 && found->nodes > (int)found->hosts.count)
+        found->nodes = (int)found->hosts.count;
     bool same_nodes = found->nodes && found->nodes == (int)found->hosts.count;
     if (inner->node_rank >= 0 || !same_nodes)
         found->node_rank = inner->node_rank;
