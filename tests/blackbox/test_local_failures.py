@@ -62,6 +62,24 @@ def test_endings_that_are_found_together_keep_their_order(box, endings, culprit)
     assert report(job).startswith(f"trainrun: rank {culprit} on")
 
 
+@pytest.mark.parametrize("peer, culprit, status", [("sys.exit(9)", 2, 9), ("idle()", 0, 1)])
+def test_a_rank_that_lost_its_peer_is_blamed_only_if_no_other_fails(box, peer, culprit, status):
+    job = Job(box, f"""
+        ready()
+        if RANK < 2:
+            err(f"{{RANK}}: Connection closed by peer\\n")
+        wait_for(f"go.{{RANK}}")
+        sys.exit(1) if RANK < 2 else {peer}
+    """, "--log-dir", "logs", ranks=3)
+    pids = job.ready()
+    wait_until(lambda: job.log(0) and job.log(1), "the followers' errors")
+    for rank in range(3):
+        job.tell(f"go.{rank}")
+        wait_until(lambda: not os.path.exists(f"/proc/{pids[rank]}"), f"rank {rank} to end")
+    assert job.finish() == status
+    assert report(job).startswith(f"trainrun: rank {culprit} on")
+
+
 def test_a_failure_outlasts_a_later_request_to_stop(box):
     job = Job(box, """
         hold(SIGTERM, SIGHUP)
