@@ -8,7 +8,9 @@ enum deferred {
     /* Chosen once, just before the launch. */
     DEFERRED_SEED,
     DEFERRED_FREE_PORT,
-    DEFERRED_RUN_FOLDER,
+    DEFERRED_LOG_FOLDER,
+    DEFERRED_RECORD_FOLDER,
+    DEFERRED_WARNING_FILE,
     /* Known only where a rank starts. */
     DEFERRED_RANK,
     DEFERRED_LOCAL_RANK,
@@ -19,6 +21,9 @@ enum deferred {
     DEFERRED_COUNT,
     DEFERRED_FIRST_PER_RANK = DEFERRED_RANK,
 };
+
+/* Random bits, the same for the life of the process. */
+unsigned long long deferred_entropy(void);
 
 const char *deferred_name(enum deferred which);
 const char *deferred_marker(enum deferred which);

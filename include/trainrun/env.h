@@ -16,7 +16,8 @@ struct words env_entries(const struct table *env, const struct table *changes);
 bool env_looks_secret(const char *name, const char *value);
 /* The values that must not be shown. Very short ones are left out: they would match everywhere. */
 struct words env_secrets(const struct table *env);
-/* `text` with each of `secrets` replaced by "<hidden>". */
+#define ENV_HIDDEN "<hidden>"
+/* `text` with each of `secrets` replaced by ENV_HIDDEN. */
 const char *env_hide(const char *text, struct words secrets);
 
 #endif

@@ -8,23 +8,27 @@
 
 const char *deferred_name(enum deferred which)
 {
-    static const char *const names[DEFERRED_COUNT] = {"seed",        "master_port", "run_folder",
-                                                      "rank",        "local_rank",  "node_rank",
-                                                      "master_addr", "master_port", "cpus_per_rank"};
+    static const char *const names[DEFERRED_COUNT] = {
+        "seed",       "master_port", "log_folder",  "record_folder", "warning_file", "rank",
+        "local_rank", "node_rank",   "master_addr", "master_port",   "cpus_per_rank"};
     return names[which];
 }
 
-/* A word may hold any byte, so a marker is made unguessable: a mix of the kernel's random bytes. */
+/* The kernel's bytes also guard the stack, so only a mix of them leaves here. */
+unsigned long long deferred_entropy(void)
+{
+    unsigned long long halves[2];
+    memcpy(halves, (const void *)getauxval(AT_RANDOM), sizeof halves); /* NOLINT(performance-no-int-to-ptr) */
+    return halves[0] * (halves[1] | 1);
+}
+
+/* A word may hold any byte, so a marker is made unguessable. */
 const char *deferred_marker(enum deferred which)
 {
     static char markers[DEFERRED_COUNT][24];
-    if (!markers[which][0]) {
-        unsigned long long halves[2];
-        memcpy(halves, (const void *)getauxval(AT_RANDOM),
-               sizeof halves); /* NOLINT(performance-no-int-to-ptr) */
-        snprintf(markers[which], sizeof markers[which], "%c%016llx%c", MARKER_START,
-                 halves[0] * (halves[1] | 1), 'g' + which);
-    }
+    if (!markers[which][0])
+        snprintf(markers[which], sizeof markers[which], "%c%016llx%c", MARKER_START, deferred_entropy(),
+                 'g' + which);
     return markers[which];
 }
 

@@ -77,7 +77,8 @@ struct words env_secrets(const struct table *env)
     struct words secrets = {0};
     for (size_t i = 0; i < env->count; i++) {
         const char *value = env->entries[i].value;
-        if (value && strlen(value) >= SHORTEST_SECRET && env_looks_secret(env->entries[i].key, value))
+        if (value && strlen(value) >= SHORTEST_SECRET && strcasecmp(value, "false") != 0 &&
+            env_looks_secret(env->entries[i].key, value))
             words_add(&secrets, value);
     }
     return secrets;
@@ -87,6 +88,6 @@ const char *env_hide(const char *text, struct words secrets)
 {
     for (size_t i = 0; i < secrets.count; i++)
         if (strstr(text, secrets.items[i]))
-            text = text_replace(text, secrets.items[i], "<hidden>");
+            text = text_replace(text, secrets.items[i], ENV_HIDDEN);
     return text;
 }

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "trainrun/deferred.h"
 #include "trainrun/number.h"
 
 static cJSON *raw_bytes(const char *text)
@@ -25,7 +24,7 @@ cJSON *json_text(const char *text)
 {
     if (!text)
         return cJSON_CreateNull();
-    text = deferred_show(text);
+
     return text_is_utf8(text) ? cJSON_CreateString(text) : raw_bytes(text);
 }
 

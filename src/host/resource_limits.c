@@ -1,0 +1,36 @@
+#include "trainrun/resource_limits.h"
+
+#include <sys/resource.h>
+
+#include "trainrun/file.h"
+
+#define ENOUGH_LOCKED_BYTES (1024ULL * 1024 * 1024)
+
+unsigned long long limits_open_files(void)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_max : RLIM_INFINITY;
+}
+
+void limits_raise_open_files(void)
+{
+    /* No further: some engines close every possible descriptor in turn. */
+    enum { ENOUGH = 4 * FEW_OPEN_FILES };
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= FEW_OPEN_FILES)
+        return;
+    limit.rlim_cur = limit.rlim_max < ENOUGH ? limit.rlim_max : ENOUGH;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+const char *limits_locked_memory_problem(const struct machine *machine)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur >= ENOUGH_LOCKED_BYTES)
+        return NULL;
+    struct words adapters = file_list(machine_path(machine, "/sys/class/infiniband"));
+    if (!adapters.count)
+        return NULL;
+    return text_format("locked memory is limited to %llu KiB, too little for the RDMA adapter %s",
+                       (unsigned long long)limit.rlim_cur / 1024, adapters.items[0]);
+}

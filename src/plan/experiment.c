@@ -1,0 +1,247 @@
+/* The recipe that repeats a run: the whole merged recipe, with the values that this run used. The batch is
+ * kept as a global one, so that the same experiment runs on another number of devices. */
+#include "planner.h"
+
+#include <string.h>
+
+#include "trainrun/deferred.h"
+#include "trainrun/env.h"
+#include "trainrun/path.h"
+#include "trainrun/quote.h"
+
+struct recorder {
+    struct planner *planner;
+    struct node *doc, *set, *options, *refuse;
+    struct table secrets; /* those that the text refers to */
+};
+
+static const struct position nowhere;
+
+static struct node *copy_of(const struct node *node, enum node_kind kind)
+{
+    struct node *copy = node_new(kind, nowhere);
+    for (size_t i = 0; node && i < node->members.count && kind == NODE_MAP; i++)
+        node_put(copy, node_key_at(node, i), nowhere, node_member_at(node, i)->value);
+    if (node && kind == NODE_LIST && node->kind != NODE_LIST)
+        node_append(copy, node);
+    for (size_t i = 0; node && i < node->count; i++)
+        node_append(copy, node->items[i]);
+    return copy;
+}
+
+static struct node *copy_without(const struct node *map, const char *const *keys)
+{
+    struct node *copy = node_new(NODE_MAP, nowhere);
+    for (size_t i = 0; map && i < map->members.count; i++)
+        if (text_index(node_key_at(map, i), keys) < 0)
+            node_put(copy, node_key_at(map, i), nowhere, node_member_at(map, i)->value);
+    return copy;
+}
+
+static void put_text(struct node *map, const char *key, const char *text)
+{
+    node_put(map, key, nowhere, node_scalar(text, STYLE_QUOTED, nowhere));
+}
+
+/* A template for `text`, in which a secret is a reference to the variable that holds it. */
+static const char *without_secrets(struct recorder *recorder, const char *text, size_t from)
+{
+    const struct table *env = &recorder->planner->env;
+    for (size_t i = from; i < env->count; i++) {
+        const char *name = env->entries[i].key, *value = env->entries[i].value;
+        if (!words_contain(recorder->planner->plan->secrets, value) || !env_looks_secret(name, value) ||
+            !strstr(text, value))
+            continue;
+        struct words pieces = text_split(text, value);
+        for (size_t j = 0; j < pieces.count; j++)
+            pieces.items[j] = without_secrets(recorder, pieces.items[j], i + 1);
+        table_set(&recorder->secrets, name, "");
+        return words_join(pieces, text_is_name(name) ? text_format("${env.%s}", name) : ENV_HIDDEN);
+    }
+    return expr_escape(text);
+}
+
+static const struct node *literal(struct recorder *recorder, struct value value)
+{
+    const char *text = value.kind == VALUE_DEFERRED ? "random" : value_to_text(value);
+    return node_scalar(without_secrets(recorder, text, 0),
+                       value_is_number(value) ? STYLE_PLAIN : STYLE_QUOTED, nowhere);
+}
+
+static const struct node *literal_list(struct recorder *recorder, struct value list)
+{
+    struct node *node = node_new(NODE_LIST, nowhere);
+    for (size_t i = 0; i < list.count; i++)
+        node_append(node, literal(recorder, list.items[i]));
+    return node;
+}
+
+static void add_rule(struct recorder *recorder, const char *condition, const char *message)
+{
+    struct node *rule = node_new(NODE_MAP, nowhere);
+    put_text(rule, "if", condition);
+    put_text(rule, "message", message);
+    node_append(recorder->refuse, rule);
+}
+
+static const struct setting *setting_of(const struct recorder *recorder, const char *name)
+{
+    return table_get(&recorder->planner->settings, name);
+}
+
+static void set_value(struct recorder *recorder, const char *name, const char *from)
+{
+    node_put(recorder->set, name, nowhere, literal(recorder, setting_of(recorder, from)->value));
+}
+
+static void record_batch(struct recorder *recorder)
+{
+    const struct recipe *recipe = recorder->planner->recipe;
+    const struct setting *steps = setting_of(recorder, "grad_accum");
+    bool sized = setting_of(recorder, "global_batch_size")->strength;
+    if (sized)
+        set_value(recorder, "global_batch_size", "global_batch_size");
+    else if (setting_of(recorder, "batch_size")->strength)
+        set_value(recorder, "batch_size", "batch_size");
+    if (sized && steps->value.integer > 1)
+        set_value(recorder, "max_batch_size", "batch_size");
+    else if (recipe_takes(recipe, "grad_accum"))
+        set_value(recorder, "grad_accum", "grad_accum");
+    if ((sized && !recipe->worker_scales_lr) || recorder->planner->job->elastic_nodes)
+        return;
+    int world = recorder->planner->job->world_size;
+    const char *reason = sized ? "its worker scales the rate by their number"
+                               : "trainrun was not told its batch size, so the global batch would change";
+    add_rule(
+        recorder, text_format("world_size != %d", world),
+        text_format("this run had %d devices and cannot be repeated on ${world_size}: %s", world, reason));
+}
+
+/* An option that only spells a standard setting is left out, or it would contradict a new value of that. */
+static bool spells_another(const struct recipe *recipe, const char *name)
+{
+    struct table names = {0};
+    for (size_t i = 0; i < STANDARD_OPTIONS; i++) {
+        const struct recipe_option *option = recipe->options.entries[i].value;
+        if (option->from)
+            expr_mentions(option->from, NULL, &names);
+    }
+    return table_get(&names, name);
+}
+
+static void record_option(struct recorder *recorder, const struct recipe_option *option)
+{
+    const struct recipe *recipe = recorder->planner->recipe;
+    const char *name = option->spec.name;
+    const struct setting *setting = setting_of(recorder, name);
+    bool is_batch = text_ends_with(name, "batch_size") || text_equal(name, "grad_accum");
+    bool unused = option->standard ? is_batch || !recipe_takes(recipe, name) : spells_another(recipe, name);
+    bool unscaled = text_equal(name, "reference_batch") && !setting_of(recorder, "scaled_lr")->derived;
+    struct node *entry = copy_without(node_get(recorder->options, name), LIST_OF("env"));
+    if (setting->value.kind != VALUE_NONE && !unused && !unscaled) {
+        /* A default stays one, since a recipe may pass on only what was given. */
+        if (setting->strength > BY_DEFAULT || !option->declared ||
+            text_index(name, LIST_OF("gpus", "nodes", "seed", "dir", "python")) >= 0)
+            set_value(recorder, name, name);
+        else
+            node_put(entry, "default", nowhere, literal(recorder, setting->value));
+    }
+    if (option->declared)
+        node_put(recorder->options, name, nowhere, entry);
+}
+
+static void record_variables(struct recorder *recorder)
+{
+    const struct planner *planner = recorder->planner;
+    struct node *env = copy_of(node_get(recorder->doc, "env"), NODE_MAP),
+                *forward = copy_of(node_get(recorder->doc, "forward"), NODE_LIST);
+    for (size_t i = 0; i < planner->given_env.count; i++) {
+        const char *name = planner->given_env.entries[i].key, *value = planner->given_env.entries[i].value;
+        if (env_looks_secret(name, value))
+            table_set(&recorder->secrets, name, "");
+        put_text(env, name,
+                 env_looks_secret(name, value) ? text_format("${env.%s}", name)
+                                               : without_secrets(recorder, value, 0));
+    }
+    struct words patterns = planner_option_all(planner, "forward");
+    for (size_t i = 0; i < patterns.count; i++)
+        node_append(forward, literal(recorder, value_text(patterns.items[i])));
+    if (env->members.count)
+        node_put(recorder->doc, "env", nowhere, env);
+    if (forward->count)
+        node_put(recorder->doc, "forward", nowhere, forward);
+}
+
+static bool record_words(struct recorder *recorder)
+{
+    struct planner *planner = recorder->planner;
+    struct value rest, program;
+    if (!planner_rest(planner, &rest) || !planner->scope.lookup(planner, "program", &program, planner->error))
+        return false;
+    if (rest.count)
+        node_put(recorder->doc, "rest", nowhere, literal_list(recorder, rest));
+    if (!planner->request->target)
+        return true;
+    struct node *lets = copy_of(node_get(recorder->doc, "let"), NODE_MAP),
+                *words = copy_of(literal_list(recorder, program), NODE_LIST);
+    if (planner->request->target_kind != TARGET_PROGRAM)
+        words->items[0] = node_scalar("${python}", STYLE_QUOTED, nowhere);
+    node_put(lets, "program", nowhere, words);
+    node_put(recorder->doc, "let", nowhere, lets);
+    return true;
+}
+
+bool plan_experiment(struct planner *planner)
+{
+    const struct recipe *recipe = planner->recipe;
+    struct recorder recorder = {planner,
+                                node_new(NODE_MAP, nowhere),
+                                node_new(NODE_MAP, nowhere),
+                                copy_of(node_get(recipe->doc, "options"), NODE_MAP),
+                                node_new(NODE_LIST, nowhere),
+                                {0}};
+    struct node *doc = recorder.doc;
+    node_put(doc, "version", nowhere, node_scalar(text_format("%d", RECIPE_VERSION), STYLE_PLAIN, nowhere));
+    node_put(doc, "set", nowhere, recorder.set);
+    const struct node *others = copy_without(recipe->doc, LIST_OF("version", "set"));
+    for (size_t i = 0; i < others->members.count; i++)
+        node_put(doc, node_key_at(others, i), nowhere, node_member_at(others, i)->value);
+    for (size_t i = 0; i < recipe->options.count; i++)
+        record_option(&recorder, recipe->options.entries[i].value);
+    node_put(doc, "options", nowhere, recorder.options);
+    record_batch(&recorder);
+    record_variables(&recorder);
+    for (const char *const *key = LIST_OF("launcher", "mpi", "bind", "devices"); *key; key++)
+        if (planner_option(planner, *key) &&
+            (!text_equal(*key, "devices") || text_equal(planner_option(planner, *key), "cpu")))
+            put_text(doc, *key, planner_option(planner, *key));
+    if (!record_words(&recorder))
+        return false;
+    /* Relative paths in the words must mean the same from any folder. */
+    node_put(doc, "cwd", nowhere,
+             literal(&recorder, value_text(path_absolute(planner->plan->cwd ? planner->plan->cwd : "."))));
+    for (size_t i = 0; i < recorder.secrets.count; i++)
+        if (text_is_name(recorder.secrets.entries[i].key))
+            add_rule(&recorder, text_format("env.%s == None", recorder.secrets.entries[i].key),
+                     text_format("set %s: the run used it, and a record holds no secret",
+                                 recorder.secrets.entries[i].key));
+    const struct node *rules = copy_of(node_get(recipe->doc, "refuse"), NODE_LIST);
+    for (size_t i = 0; i < rules->count; i++)
+        node_append(recorder.refuse, rules->items[i]);
+    if (recorder.refuse->count)
+        node_put(doc, "refuse", nowhere, recorder.refuse);
+    planner->plan->experiment = doc;
+    return true;
+}
+
+const char *plan_experiment_text(const struct plan *plan, const char *seed)
+{
+    struct node *doc = copy_of(plan->experiment, NODE_MAP), *set = copy_of(node_get(doc, "set"), NODE_MAP);
+    if (seed)
+        node_put(set, "seed", nowhere, node_scalar(seed, STYLE_PLAIN, nowhere));
+    node_put(doc, "set", nowhere, set);
+    const char *yaml = doc_write_yaml(doc);
+    return yaml ? text_format("# A recorded run of '%s'. Repeat it with: trainrun experiment.yaml\n%s",
+                              quote_one_line(plan->recipe), yaml)
+                : NULL;
+}

@@ -1,0 +1,148 @@
+/* `extends`. The files are merged as documents, so that a record can hold the whole recipe in one. */
+#include "loading.h"
+
+#include <string.h>
+
+#include "trainrun/arena.h"
+#include "trainrun/file.h"
+#include "trainrun/number.h"
+#include "trainrun/path.h"
+
+static const char *const all_keys[] = {
+    "version", "description", "extends", "options", "unknown",  "abbreviations", "help_option",  "presets",
+    "set",     "let",         "dir",     "python",  "launcher", "launcher_args", "engine_words", "mpi",
+    "devices", "bind",        "hosts",   "command", "rest",     "env",           "forward",      "per_rank",
+    "cwd",     "folders",     "clears",  "files",   "steps",    "reads",         "writes",       "refuse",
+    "warn",    NULL};
+static const char *const appended_keys[] = {"forward", "folders", "clears", "files", "steps",
+                                            "reads",   "writes",  "refuse", "warn",  NULL};
+static const char *const mapped_keys[] = {"set", "let", "env", "engine_words", "per_rank", NULL};
+static const char *const twice_mapped_keys[] = {"options", "presets", NULL};
+
+struct merger {
+    const char *search_path;
+    struct words open, done; /* what identifies each file */
+    struct node *doc;
+    const char *command_folder;
+    struct error *error;
+};
+
+static const struct node *merge_maps(const struct node *base, const struct node *over, int levels)
+{
+    if (!base || !levels || base->kind != NODE_MAP || over->kind != NODE_MAP)
+        return over;
+    struct node *merged = node_new(NODE_MAP, over->where);
+    for (size_t i = 0; i < base->members.count; i++)
+        node_put(merged, node_key_at(base, i), node_member_at(base, i)->where,
+                 node_member_at(base, i)->value);
+    for (size_t i = 0; i < over->members.count; i++) {
+        const char *key = node_key_at(over, i);
+        const struct member *member = node_member_at(over, i);
+        node_put(merged, key, member->where, merge_maps(node_get(base, key), member->value, levels - 1));
+    }
+    return merged;
+}
+
+static const struct node *merge_lists(const struct node *base, const struct node *over)
+{
+    struct node *merged = node_new(NODE_LIST, over->where);
+    for (int side = 0; side < 2; side++) {
+        const struct node *part = side ? over : base;
+        if (part->kind != NODE_LIST)
+            node_append(merged, part);
+        for (size_t i = 0; i < part->count; i++)
+            node_append(merged, part->items[i]);
+    }
+    return merged;
+}
+
+static bool merge_key(struct merger *merger, const char *key, const struct member *member)
+{
+    const struct node *base = node_get(merger->doc, key), *value = member->value;
+    int levels = text_index(key, twice_mapped_keys) >= 0 ? 2 : text_index(key, mapped_keys) >= 0;
+    bool appends = text_index(key, appended_keys) >= 0;
+    if (text_equal(key, "extends") || ((levels || appends) && node_is_null(value)))
+        return true;
+    if (levels && !node_expect(value, NODE_MAP, text_format("'%s'", key), merger->error))
+        return false;
+    if (text_equal(key, "options") && !(value = expand_options(value, merger->error)))
+        return false;
+    node_put(merger->doc, key, member->where,
+             base && appends ? merge_lists(base, value) : merge_maps(base, value, levels));
+    return true;
+}
+
+static bool check_version(const struct node *version, struct error *error)
+{
+    int number;
+    if (!version || (version->kind == NODE_SCALAR &&
+                     number_parse_count(version->text, RECIPE_VERSION, RECIPE_VERSION, &number)))
+        return true;
+    return FAIL_AT(error, version->where, "this trainrun reads recipes of version %d only", RECIPE_VERSION);
+}
+
+static bool merge_file(struct merger *merger, struct recipe_file file);
+
+static bool merge_parents(struct merger *merger, struct recipe_file child, const struct node *extends)
+{
+    struct words names = {0};
+    if (!node_words(extends, "'extends'", &names, merger->error))
+        return false;
+    for (size_t i = 0; i < names.count; i++) {
+        const char *name = names.items[i];
+        bool is_path = strchr(name, '/') || text_ends_with(name, ".yaml") || text_ends_with(name, ".yml") ||
+                       text_ends_with(name, ".json");
+        if (child.path && is_path && *name != '/')
+            name = text_format("%s/%s", path_folder(child.path), name);
+        struct recipe_file parent;
+        /* A built-in recipe must mean the same whatever is on TRAINRUN_PATH. */
+        if (!find_except(name, child.path ? merger->search_path : NULL, child.path, &parent, merger->error) ||
+            !merge_file(merger, parent))
+            return LOCATE(merger->error, extends->where);
+    }
+    return true;
+}
+
+static bool merge_file(struct merger *merger, struct recipe_file file)
+{
+    struct error *error = merger->error;
+    const char *identity = file.path ? file_resolve(file.path) : NULL;
+    identity = identity ? identity : file.source->name;
+    if (words_contain(merger->done, identity))
+        return true;
+    if (words_contain(merger->open, identity))
+        return FAIL(error, "'%s' extends itself, directly or through others", file.source->name);
+    words_add(&merger->open, identity);
+    if (merger->open.count > RECIPE_MAX_FILES)
+        return FAIL(error, "'extends' reaches more than the limit of %d files", RECIPE_MAX_FILES);
+
+    const struct node *doc =
+        (text_ends_with(text_lower(file.source->name), ".json") ? doc_read_json : doc_read_yaml)(file.source,
+                                                                                                 error);
+    if (!doc || !check_version(node_get(doc, "version"), error) ||
+        !node_expect_keys(doc, all_keys, "the recipe", error))
+        return false;
+    if (node_get(doc, "extends") && !merge_parents(merger, file, node_get(doc, "extends")))
+        return false;
+    for (size_t i = 0; i < doc->members.count; i++)
+        if (!merge_key(merger, node_key_at(doc, i), node_member_at(doc, i)))
+            return false;
+    if (file.path && (node_get(doc, "command") || !merger->command_folder))
+        merger->command_folder = path_folder(file.path);
+    merger->doc->where = doc->where;
+    words_add(&merger->done, identity);
+    return true;
+}
+
+bool merge_recipe(struct recipe_file file, const char *search_path, struct recipe *recipe,
+                  struct error *error)
+{
+    struct merger merger = {
+        .search_path = search_path, .doc = node_new(NODE_MAP, (struct position){0}), .error = error};
+    if (!merge_file(&merger, file))
+        return false;
+    recipe->doc = merger.doc;
+    /* An experiment kept elsewhere still finds the scripts beside the recipe that it extends. */
+    recipe->folder = merger.command_folder ? merger.command_folder : ".";
+    return true;
+}

@@ -1,0 +1,286 @@
+/* A recipe's `options`, turned into rows for the option parser. */
+#include "loading.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "trainrun/arena.h"
+
+static const char *const option_keys[] = {
+    "flags",     "type",       "default", "help", "required", "choices", "min",     "max",
+    "keep_text", "positional", "bare",    "env",  "from",     "in_args", "scaling", "reference_batch",
+    NULL};
+static const char *const type_names[] = {"text", "path", "int", "float", "bool", "switch", NULL};
+
+/* A key such as "-b, --batch_size" gives both the flags and the name. */
+static const char *name_from_flags(const char *key, struct position where, struct node *entry)
+{
+    struct words pieces = text_split(key, ",");
+    struct node *flags = node_new(NODE_LIST, where);
+    const char *named = NULL;
+    for (size_t i = 0; i < pieces.count; i++) {
+        const char *flag = text_trim(pieces.items[i]);
+        node_append(flags, node_scalar(flag, STYLE_QUOTED, where));
+        if (!named || (!text_starts_with(named, "--") && text_starts_with(flag, "--")))
+            named = flag;
+    }
+    node_put(entry, "flags", where, flags);
+    return named ? text_replace(named + strspn(named, "-"), "-", "_") : key;
+}
+
+const struct node *expand_options(const struct node *options, struct error *error)
+{
+    struct node *expanded = node_new(NODE_MAP, options->where);
+    for (size_t i = 0; i < options->members.count; i++) {
+        const char *name = node_key_at(options, i);
+        const struct member *member = node_member_at(options, i);
+        const struct node *value = member->value;
+        struct node *entry = node_new(NODE_MAP, member->where);
+        if (*name == '-')
+            name = name_from_flags(name, member->where, entry);
+        if (value->kind != NODE_SCALAR &&
+            !node_expect_keys(value, option_keys, text_format("the option '%s'", name), error))
+            return NULL;
+        if (value->kind == NODE_SCALAR && !node_is_null(value))
+            node_put(entry, "default", value->where, value);
+        for (size_t j = 0; j < value->members.count; j++)
+            if (!node_put_new(
+                    entry, node_scalar(node_key_at(value, j), STYLE_PLAIN, node_member_at(value, j)->where),
+                    node_member_at(value, j)->value, error))
+                return NULL;
+        if (!node_put_new(expanded, node_scalar(name, STYLE_PLAIN, member->where), entry, error))
+            return NULL;
+    }
+    return expanded;
+}
+
+static bool read_as(const struct node *node, const char *what, struct option spec, struct value *value,
+                    struct error *error)
+{
+    return node_expect(node, NODE_SCALAR, what, error) &&
+           (option_convert(&spec, what, node->text, value, error) || LOCATE(error, node->where));
+}
+
+bool read_boolean(const struct node *node, const char *what, bool *truth, struct error *error)
+{
+    struct value value = value_bool(*truth);
+    bool ok = !node || read_as(node, what, (struct option){.type = OPTION_BOOL}, &value, error);
+    *truth = ok && value.integer;
+    return ok;
+}
+
+static bool read_bound(const struct node *node, const char *what, bool *has, double *bound,
+                       struct error *error)
+{
+    struct value value;
+    if (!node)
+        return true;
+    *has = read_as(node, what, (struct option){.type = OPTION_FLOAT}, &value, error);
+    *bound = *has ? value.real : 0;
+    return *has;
+}
+
+static bool read_text(const struct node *node, const char *what, const char **text, struct error *error)
+{
+    if (node && node->kind == NODE_SCALAR)
+        *text = node->text;
+    return !node || node_expect(node, NODE_SCALAR, what, error);
+}
+
+static bool read_type(const struct node *entry, struct recipe_option *option, struct error *error)
+{
+    const struct node *type = node_get(entry, "type"), *fallback = node_get(entry, "default");
+    struct value name;
+    if (!type) {
+        /* As text, `false` would be true in every condition. */
+        int boolean = fallback && !option->standard && fallback->style == STYLE_PLAIN
+                          ? text_index(fallback->text, LIST_OF("false", "False", "true", "True"))
+                          : -1;
+        if (boolean >= 0)
+            option->spec.type = boolean < 2 ? OPTION_SWITCH : OPTION_BOOL;
+        return true;
+    }
+    if (!read_as(type, "'type'", (struct option){.choices = type_names}, &name, error))
+        return false;
+    option->spec.type = (enum option_type)text_index(name.text, type_names);
+    bool fractional_epochs = text_equal(option->spec.name, "epochs") && option->spec.type == OPTION_FLOAT;
+    if (option->standard && option->spec.type != option->standard->type && !fractional_epochs)
+        return FAIL_AT(error, type->where, "'%s' is a standard setting, whose type is %s", option->spec.name,
+                       type_names[option->standard->type]);
+    return true;
+}
+
+static bool read_choices(const struct node *node, struct recipe_option *option, struct error *error)
+{
+    struct words choices = {0};
+    if (!node)
+        return true;
+    bool renames = node->kind == NODE_MAP && option->standard && option->standard->choices;
+    if (!renames && (!node_expect(node, NODE_LIST, "'choices'", error) ||
+                     !node_words(node, "'choices'", &choices, error)))
+        return false;
+    for (size_t i = 0; i < node->members.count; i++)
+        if (!node_expect(node_member_at(node, i)->value, NODE_SCALAR, "a choice", error) ||
+            !node_words(node_member_at(node, i)->value, "a choice", &choices, error))
+            return false;
+    option->standard_choices = table_keys(&node->members);
+    struct words meanings = renames ? option->standard_choices : choices;
+    if (!meanings.count || meanings.count > RECIPE_MAX_OPTIONS)
+        return FAIL_AT(error, node->where, "'choices' must have between 1 and %d items", RECIPE_MAX_OPTIONS);
+    struct value value;
+    for (size_t i = 0; i < meanings.count; i++)
+        if (!option_convert(&option->spec, "a choice", meanings.items[i], &value, error))
+            return LOCATE(error, node->where);
+    option->spec.choices = choices.items;
+    return true;
+}
+
+static bool read_flags(const struct node *entry, struct recipe_option *option, struct error *error)
+{
+    const struct node *node = node_get(entry, "flags");
+    struct words flags = {0};
+    if (option->spec.positional) {
+        option->spec.flags = NULL;
+        option->spec.required |= !node_get(entry, "default");
+        return (!node && option->spec.type != OPTION_SWITCH) ||
+               FAIL_AT(error, entry->where, "a positional option has no flags and is not a switch");
+    }
+    if (!node && !option->standard)
+        words_add(&flags, text_format("--%s", text_replace(option->spec.name, "_", "-")));
+    if (node && !node_words(node, "'flags'", &flags, error))
+        return false;
+    if (node || !option->standard)
+        option->spec.flags = flags.items;
+    for (size_t i = 0; i < flags.count; i++) {
+        const char *flag = flags.items[i];
+        if (*flag != '-' || !flag[strspn(flag, "-")] || isdigit((unsigned char)flag[1]) ||
+            strpbrk(flag, " =,"))
+            return FAIL_AT(error, entry->where, "'%s' is not a flag", flag) ||
+                   HELP(error, "write flags as a list, such as [-b, --batch-size]");
+        if (text_equal(flag, "--dry-run"))
+            return FAIL_AT(error, entry->where, "--dry-run is trainrun's own flag");
+    }
+    return true;
+}
+
+static bool compile_default(struct compiler *compiler, const struct node *node, struct recipe_option *option)
+{
+    if (!node || node_is_null(node))
+        return true;
+    option->spec.shown_default = node->text && *node->text ? node->text : NULL;
+    return compile_template(compiler, node, text_format("the default of '%s'", option->spec.name),
+                            &option->fallback);
+}
+
+static struct recipe_option *option_named(const struct recipe *recipe, const char *name)
+{
+    return (struct recipe_option *)table_get(&recipe->options, name);
+}
+
+/* `scaling` and `reference_batch` under `lr` are the defaults of two other settings. */
+static bool compile_scaling(struct compiler *compiler, const struct node *entry, const char *name,
+                            struct recipe *recipe)
+{
+    const struct node *scaling = node_get(entry, "scaling"), *reference = node_get(entry, "reference_batch");
+    if ((scaling || reference) && !text_equal(name, "lr"))
+        return FAIL_AT(compiler->error, entry->where,
+                       "'scaling' and 'reference_batch' belong under the option 'lr'");
+    if (scaling && text_equal(scaling->text, "worker")) {
+        recipe->worker_scales_lr = true;
+        scaling = NULL;
+    }
+    return compile_default(compiler, scaling, option_named(recipe, "lr_scaling")) &&
+           compile_default(compiler, reference, option_named(recipe, "reference_batch"));
+}
+
+static bool compile_option(struct compiler *compiler, const struct node *entry, struct recipe_option *option)
+{
+    struct error *error = compiler->error;
+    struct option *spec = &option->spec;
+    option->declared = true;
+    spec->flags = option->standard ? option->standard->flags : NULL;
+    if (option->standard && (node_get(entry, "min") || node_get(entry, "max")))
+        spec->keyword = NULL;
+    bool ok = read_type(entry, option, error) && read_choices(node_get(entry, "choices"), option, error) &&
+              read_bound(node_get(entry, "min"), "'min'", &spec->has_min, &spec->min, error) &&
+              read_bound(node_get(entry, "max"), "'max'", &spec->has_max, &spec->max, error) &&
+              read_boolean(node_get(entry, "required"), "'required'", &spec->required, error) &&
+              read_boolean(node_get(entry, "keep_text"), "'keep_text'", &spec->keep_text, error) &&
+              read_boolean(node_get(entry, "positional"), "'positional'", &spec->positional, error) &&
+              read_text(node_get(entry, "help"), "'help'", &spec->help, error) &&
+              read_text(node_get(entry, "bare"), "'bare'", &spec->bare, error) &&
+              read_text(node_get(entry, "env"), "'env'", &option->variable, error) &&
+              read_flags(entry, option, error) &&
+              compile_default(compiler, node_get(entry, "default"), option) &&
+              compile_expression(compiler, node_get(entry, "from"), "'from'", &option->from) &&
+              compile_expression(compiler, node_get(entry, "in_args"), "'in_args'", &option->in_args);
+    /* A recipe may narrow a standard setting's range, but the arithmetic relies on its ends. */
+    if (option->standard && option->standard->has_min) {
+        spec->min = spec->min > option->standard->min ? spec->min : option->standard->min;
+        spec->max = spec->max < option->standard->max ? spec->max : option->standard->max;
+    }
+    return ok;
+}
+
+static bool add_row(struct recipe *recipe, struct table *owners, const struct option *spec,
+                    struct position where, struct error *error)
+{
+    for (const char *const *flag = spec->flags; flag && *flag; flag++) {
+        if (table_get(owners, *flag))
+            return FAIL_AT(error, where, "the flag %s belongs to both '%s' and '%s'", *flag,
+                           (const char *)table_get(owners, *flag), spec->name);
+        table_set(owners, *flag, spec->name);
+    }
+    APPEND(recipe->flags.items, recipe->flags.count, spec); /* NOLINT(bugprone-sizeof-expression) */
+    return true;
+}
+
+static bool check_name(const char *name, struct position where, struct error *error)
+{
+    if (text_index(name, LIST_OF("help", "world_size", "scaled_lr")) >= 0)
+        return FAIL_AT(error, where, "trainrun sets '%s' itself, so an option cannot have that name", name);
+    if (!text_is_name(name))
+        return FAIL_AT(error, where, "'%s' cannot be an option's name", name) ||
+               HELP(error, "use letters, digits and '_', or write the flag itself, as in '--%s'", name);
+    for (size_t i = 0; i < STANDARD_OPTIONS; i++)
+        if (!text_equal(name, standard_options[i].name) &&
+            text_equal(text_lower(name), standard_options[i].name))
+            return FAIL_AT(error, where, "'%s' is a standard setting in the wrong case", name) ||
+                   HELP(error, "did you mean '%s'?", standard_options[i].name);
+    return true;
+}
+
+bool compile_options(struct compiler *compiler, struct recipe *recipe)
+{
+    static const char *const help_flags[] = {"-h", "--help", NULL};
+    static const struct option help = {"help", help_flags, OPTION_SWITCH, .help = "Show this help"};
+    const struct node *options = node_get(recipe->doc, "options");
+    struct table owners = {0};
+    for (size_t i = 0; i < STANDARD_OPTIONS; i++) {
+        struct recipe_option *option = NEW(struct recipe_option);
+        *option = (struct recipe_option){standard_options[i], &standard_options[i], .declared = false};
+        option->spec.flags = NULL;
+        table_set(&recipe->options, option->spec.name, option);
+    }
+    option_named(recipe, "preset")->spec.choices = table_keys(&recipe->presets).items;
+    if (recipe->help != HELP_EXACT)
+        add_row(recipe, &owners, &help, recipe->doc->where, compiler->error);
+    if (options && options->members.count > RECIPE_MAX_OPTIONS)
+        return FAIL_AT(compiler->error, options->where, "past the limit of %d options", RECIPE_MAX_OPTIONS);
+    for (size_t i = 0; options && i < options->members.count; i++) {
+        const char *name = node_key_at(options, i);
+        const struct node *entry = node_member_at(options, i)->value;
+        struct recipe_option *option = option_named(recipe, name);
+        if (!option) {
+            option = NEW(struct recipe_option);
+            option->spec = (struct option){name, .help = ""};
+            table_set(&recipe->options, name, option);
+        }
+        if ((!option->standard && !check_name(name, entry->where, compiler->error)) ||
+            !compile_option(compiler, entry, option) || !compile_scaling(compiler, entry, name, recipe) ||
+            !add_row(recipe, &owners, &option->spec, entry->where, compiler->error))
+            return false;
+    }
+    return compile_default(compiler, node_get(recipe->doc, "dir"), option_named(recipe, "dir")) &&
+           compile_default(compiler, node_get(recipe->doc, "python"), option_named(recipe, "python"));
+}
