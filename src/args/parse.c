@@ -36,7 +36,7 @@ static struct parser new_parser(struct options options, struct words words, stru
 static bool record(struct parser *parser, struct occurrence occurrence, const char *text)
 {
     const char *label = occurrence.flag ? occurrence.flag : occurrence.option->name;
-    occurrence.was_bare = !text && occurrence.option->bare;
+    occurrence.was_bare = !text && occurrence.option->bare && occurrence.option->type != OPTION_SWITCH;
     if (occurrence.option->type == OPTION_SWITCH)
         text = "true";
     else if (occurrence.was_bare)

@@ -102,20 +102,19 @@ static bool eval_map(struct walk walk, const struct expr *expr, struct value *va
     return true;
 }
 
-static bool eval_comprehension(struct walk walk, const struct expr *expr, struct value *value)
+static bool comprehend(struct walk walk, const struct expr *expr, struct value *result)
 {
     struct value list;
     if (!expr_items(expr->parts[1], walk.scope, walk.locals, &list, walk.error))
         return false;
     struct local variable = {.name = expr->name, .outer = walk.locals};
     walk.locals = &variable;
-    *value = value_list();
     for (size_t i = 0; i < list.count; i++) {
-        bool wanted = true;
+        bool wanted;
         variable.value = list.items[i];
-        if (expr->count > 2 && !expr_test(expr->parts[2], walk.scope, walk.locals, &wanted, walk.error))
+        if (!expr_test(expr->parts[2], walk.scope, walk.locals, &wanted, walk.error))
             return false;
-        if (wanted && !append(walk, expr->parts[0], value))
+        if (wanted && !(expr->joins_lists ? comprehend : append)(walk, expr->parts[0], result))
             return false;
     }
     return true;
@@ -186,7 +185,8 @@ static bool eval_node(struct walk walk, const struct expr *expr, struct value *v
     case EXPR_CALL:
         return eval_call(walk, expr, value);
     case EXPR_COMPREHENSION:
-        return eval_comprehension(walk, expr, value);
+        *value = value_list();
+        return comprehend(walk, expr, value);
     default:
         return eval_logic(walk, expr, value);
     }

@@ -78,6 +78,18 @@ static bool call_any_or_all(const struct call *call)
     return give(call, value_bool(!any));
 }
 
+static bool call_bool(const struct call *call)
+{
+    return call->in[0].kind == VALUE_DEFERRED ? wrong_kind(call, call->in[0])
+                                              : give(call, value_bool(value_truth(call->in[0])));
+}
+
+static bool call_isdigit(const struct call *call)
+{
+    const char *text = call->in[0].text;
+    return give(call, value_bool(*text && !text[strspn(text, "0123456789")]));
+}
+
 static bool call_int(const struct call *call)
 {
     struct value value = call->in[0];
@@ -222,18 +234,32 @@ static bool call_looks_secret(const struct call *call)
 }
 
 static const struct function functions[] = {
-    {"len", "a", call_len},           {"min", "a*", call_extreme},
-    {"max", "a*", call_extreme},      {"any", "l", call_any_or_all},
-    {"all", "l", call_any_or_all},    {"int", "a", call_int},
-    {"float", "a", call_float},       {"str", "a", call_str},
-    {"sqrt", "n", call_sqrt},         {"range", "iI", call_range},
-    {"join", "tl", call_join},        {"split", "tT", call_split},
-    {"replace", "ttt", call_replace}, {"startswith", "tt", call_affix},
-    {"endswith", "tt", call_affix},   {"removesuffix", "tt", call_removesuffix},
-    {"lower", "t", call_retouch},     {"upper", "t", call_retouch},
-    {"strip", "t", call_retouch},     {"join_path", "t*", call_path},
-    {"normpath", "t", call_path},     {"dirname", "t", call_path},
-    {"basename", "t", call_path},     {"looks_secret", "tT", call_looks_secret},
+    {"len", "a", call_len},
+    {"min", "a*", call_extreme},
+    {"max", "a*", call_extreme},
+    {"any", "l", call_any_or_all},
+    {"all", "l", call_any_or_all},
+    {"bool", "a", call_bool},
+    {"int", "a", call_int},
+    {"float", "a", call_float},
+    {"str", "a", call_str},
+    {"sqrt", "n", call_sqrt},
+    {"range", "iI", call_range},
+    {"join", "tl", call_join},
+    {"split", "tT", call_split},
+    {"replace", "ttt", call_replace},
+    {"startswith", "tt", call_affix},
+    {"endswith", "tt", call_affix},
+    {"removesuffix", "tt", call_removesuffix},
+    {"isdigit", "t", call_isdigit},
+    {"lower", "t", call_retouch},
+    {"upper", "t", call_retouch},
+    {"strip", "t", call_retouch},
+    {"join_path", "t*", call_path},
+    {"normpath", "t", call_path},
+    {"dirname", "t", call_path},
+    {"basename", "t", call_path},
+    {"looks_secret", "tT", call_looks_secret},
 };
 
 static const struct function *find_function(const char *name)

@@ -155,15 +155,22 @@ static const struct expr *parse_string(struct parser *parser)
     return expr;
 }
 
-/* After "ITEM for". */
+/* After "ITEM for". A further `for` is a comprehension inside this one, whose lists are joined. */
 static const struct expr *parse_comprehension(struct parser *parser, const struct expr *item)
 {
     const char *variable = parse_name(parser);
     if (!variable || !accept(parser, "in"))
         return expected(parser, "'NAME in'");
-    struct expr *expr = with(parser, expr_new(EXPR_COMPREHENSION, variable, item->where), item);
-    expr = expr ? with(parser, expr, parse_or(parser)) : NULL;
-    return expr && accept(parser, "if") ? with(parser, expr, parse_or(parser)) : expr;
+    const struct expr *list = parse_or(parser), *condition = expr_constant(value_bool(true), item->where);
+    if (!list || (accept(parser, "if") && !(condition = parse_or(parser))))
+        return NULL;
+    struct expr *expr = expr_new(EXPR_COMPREHENSION, variable, item->where);
+    expr->joins_lists = accept(parser, "for");
+    if (expr->joins_lists) {
+        item = ++parser->nesting > EXPR_MAX_DEPTH ? too_deep(parser) : parse_comprehension(parser, item);
+        parser->nesting--;
+    }
+    return with(parser, with(parser, with(parser, expr, item), list), condition);
 }
 
 /* Adds items to `expr` up to `closer`. `*lone` is set if there was one and no comma. */

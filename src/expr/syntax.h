@@ -16,7 +16,7 @@ enum expr_kind {
     EXPR_CHOICE,        /* then, condition, otherwise */
     EXPR_OPERATOR,      /* `name` is the sign */
     EXPR_CALL,          /* a method's object is its first argument */
-    EXPR_COMPREHENSION, /* item, list, and maybe a condition; `name` is the variable */
+    EXPR_COMPREHENSION, /* item, list, condition; `name` is the variable */
 };
 
 struct expr {
@@ -28,6 +28,7 @@ struct expr {
     const struct expr **parts;
     size_t count;
     struct words keys;
+    bool joins_lists; /* a comprehension whose item is the comprehension of its next `for` */
 };
 
 struct expr *expr_new(enum expr_kind kind, const char *name, struct position where);

@@ -24,9 +24,12 @@ static struct value environment_value(const struct table *env, const struct tabl
 {
     struct table merged = {0}, *map = NEW(struct table);
     table_update(&merged, env);
-    table_update(&merged, changes);
+    /* The exported settings come last, so they would be here or not by the order of evaluation. */
+    for (size_t i = 0; i < changes->count; i++)
+        if (!text_starts_with(changes->entries[i].key, "TRAINRUN_"))
+            table_set(&merged, changes->entries[i].key, changes->entries[i].value);
     for (size_t i = 0; i < merged.count; i++)
-        if (merged.entries[i].value && !text_starts_with(merged.entries[i].key, "TRAINRUN_"))
+        if (merged.entries[i].value)
             table_set(map, merged.entries[i].key, value_boxed(value_text(merged.entries[i].value)));
     return value_map(map);
 }

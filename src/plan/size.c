@@ -174,8 +174,11 @@ static bool nodes_of_hosts(struct planner *planner, struct hosts hosts, struct s
     struct job *job = planner->job;
     bool asked = nodes->strength > BY_DEFAULT;
     /* Part of an allocation may be used, since its size is only an upper bound. */
-    if (asked && !job->hosts_given && !job->uneven && (size_t)nodes->value.integer < hosts.count)
+    if (asked && !job->hosts_given && !job->uneven && (size_t)nodes->value.integer < hosts.count) {
+        planner_note(planner, "warning: using %s of the %zu nodes of %s (%s)", value_to_text(nodes->value),
+                     hosts.count, planner->around.description, nodes->origin);
         hosts.count = (size_t)nodes->value.integer;
+    }
     if (asked && (size_t)nodes->value.integer != hosts.count)
         return contradiction(planner, "nodes", *nodes,
                              job->hosts_given
