@@ -1,6 +1,7 @@
 """Starting commands, timing them in turn, and printing the result."""
 
 import contextlib
+import math
 import os
 import platform
 import re
@@ -144,7 +145,7 @@ def interleaved(commands: Mapping[Key, Command], rounds: int, probe: Callable[[C
                 continue
             if number >= 0:
                 samples[key].append(value)
-    return {key: statistics.median(values) if values else float("nan") for key, values in samples.items()}
+    return {key: statistics.median(values) if values else math.nan for key, values in samples.items()}
 
 
 def figure(value: float) -> str:
@@ -177,6 +178,9 @@ def comparison(unit: str, values: Mapping[str, float], targets: Mapping[str, Tar
     own = own_target.cells(ours, f"{own_target.bound:g} {unit}") if own_target else []
     rows = [[our_name, figure(ours), "", *own]]
     for name, value in others:
+        if math.isnan(value):
+            rows.append([name, "every run hung"])
+            continue
         row = [name, figure(value), ratio_text(ours / value) if value else ""]
         if target := targets.get(name):
             row += target.cells(ours / value, f"1/{1 / target.bound:g}" if target.bound < 0.1 else f"{target.bound:g}")

@@ -202,6 +202,8 @@ int supervise(const struct supervision *job, bool *warned)
         become_supervisor(job, links);
     }
     close(links.relay);
+    /* From here on we need almost none of the code that planned the job. */
+    system_release_code();
     int status = conclude(job, &relay, relay_signals(&relay), warned);
     close(relay.socket);
     close(signals);

@@ -1,10 +1,12 @@
 #include "system.h"
 
 #include <limits.h>
+#include <link.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "trainrun/arena.h"
 #include "trainrun/text.h"
@@ -32,6 +34,29 @@ char *system_reserve(size_t size)
         return pages;
 #endif
     return arena_alloc(size, 1);
+}
+
+static int release_segments(struct dl_phdr_info *object, size_t size, void *context)
+{
+    (void)size;
+    (void)context;
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        if (segment->p_type != PT_LOAD || segment->p_flags != (PF_R | PF_X))
+            continue;
+        /* Whole pages only: a shared one may hold data. */
+        size_t start = object->dlpi_addr + segment->p_vaddr, end = (start + segment->p_filesz) / page * page;
+        start = (start + page - 1) / page * page;
+        if (start < end)
+            madvise((void *)start, end - start, MADV_DONTNEED); // NOLINT(performance-no-int-to-ptr)
+    }
+    return 0;
+}
+
+void system_release_code(void)
+{
+    dl_iterate_phdr(release_segments, NULL);
 }
 
 #define NAMED(signal) [signal] = #signal

@@ -21,6 +21,10 @@ static inline double earlier(double a, double b)
 /* A buffer for the life of the process that, unlike the arena's, takes memory only where it is written. */
 char *system_reserve(size_t size);
 
+/* Unmaps the pages of code that we have run so far. Those that are needed again come back from their files.
+ */
+void system_release_code(void);
+
 /* As "SIGTERM". Allocates only for a signal that has no name. */
 const char *system_signal_name(int number);
 const char *system_host_name(void);

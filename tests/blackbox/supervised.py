@@ -66,9 +66,9 @@ def write_worker(box, script):
 
 
 def roomy_machine(box):
-    """Options for a machine whose /dev/shm draws no warning, whatever runs the tests."""
+    """A sysroot whose /dev/shm draws no warning, whatever runs the tests."""
     box.write("machine/proc/mounts", "tmpfs /dev/shm tmpfs rw,size=8g 0 0\n")
-    return ["--sysroot", box.path / "machine"]
+    return box.path / "machine"
 
 
 def stat_fields(pid):
@@ -121,14 +121,20 @@ class Witness:
 
 
 class Job:
-    """`trainrun -n RANKS OPTIONS -- WORKER`, where the worker is a script after PRELUDE, or a command."""
+    """`trainrun -n RANKS OPTIONS -- WORKER`, where the worker is a script after PRELUDE, or a command.
 
-    def __init__(self, box, worker, *options, ranks=2, through=(), machine=None, pass_fds=(), **spawn):
+    With `stage`, it is the trainrun that this engine starts on each node.
+    """
+
+    def __init__(self, box, worker, *options, ranks=2, through=(), machine=None, stage=None, pass_fds=(), **spawn):
         self.box, self.ranks, self.witness = box, ranks, Witness()
         command = [write_worker(box, worker)] if isinstance(worker, str) else worker
-        machine = roomy_machine(box) if machine is None else machine
+        machine = machine or roomy_machine(box)
+        words = ["-q", "-n", ranks, f"--sysroot={machine}"]
+        if stage:
+            words = ["--stage", stage, "--supervise", f"--ranks-per-task={ranks}", f"--sysroot={machine}"]
         spawn.setdefault("preexec_fn", default_signals)
-        self.process = box.spawn([*through, TRAINRUN, "-q", "-n", ranks, *machine, *options, "--", *command],
+        self.process = box.spawn([*through, TRAINRUN, *words, *options, "--", *command],
                                  pass_fds=[self.witness.writer, *pass_fds], **spawn)
         self.witness.started()
         self.stdout = self.stderr = None
@@ -179,8 +185,8 @@ class Job:
         self.witness.assert_all_gone(TIMEOUT if self.process.returncode == -signal.SIGKILL else 0)
         return self.process.returncode
 
-    def log(self, rank, attempt=0, run=1):
-        return (self.box.path / f"logs/run-{run}/rank-{rank}.attempt-{attempt}.log").read_bytes().decode()
+    def log(self, rank, attempt=0, folder="logs"):
+        return (self.box.path / folder / f"rank-{rank}.attempt-{attempt}.log").read_bytes().decode()
 
     def outcome(self, name="outcome.json"):
-        return json.loads((self.box.path / "logs/run-1" / name).read_text())
+        return json.loads((self.box.path / "logs" / name).read_text())

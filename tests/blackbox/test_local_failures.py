@@ -18,7 +18,7 @@ def report(job):
 
 def small_shm(box, size="65536k"):
     box.write("small/proc/mounts", f"tmpfs /dev/shm tmpfs rw,size=8g 0 0\nshm /dev/shm tmpfs rw,size={size},x 0 0\n")
-    return ["--sysroot", box.path / "small"]
+    return box.path / "small"
 
 
 @pytest.mark.parametrize("logging", [[], ["--log-dir", "logs"]])

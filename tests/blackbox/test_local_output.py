@@ -125,7 +125,8 @@ def test_hidden_ranks_are_still_logged_and_no_run_overwrites_another(box):
         assert job.finish() == 0
         assert sorted(job.stdout.splitlines()) == [f"out 0 {run}", f"out 2 {run}"]
         assert sorted(job.stderr.splitlines()) == ["err 0", "err 2"]
-    assert [sorted(job.log(1, run=run).splitlines()) for run in (1, 2)] == [["err 1", "out 1 1"], ["err 1", "out 1 2"]]
+    for run, folder in enumerate(["logs", "logs/run-2"], 1):
+        assert sorted(job.log(1, folder=folder).splitlines()) == ["err 1", f"out 1 {run}"]
 
 
 def test_secrets_reach_the_console_but_no_log_or_report(box):
@@ -254,7 +255,7 @@ def test_a_full_log_disk_does_not_stop_the_training(box):
 def test_an_existing_log_is_never_overwritten(box):
     job = Job(box, """
         if ATTEMPT == 0:
-            note("logs/run-1/rank-0.attempt-1.log", "precious")
+            note("logs/rank-0.attempt-1.log", "precious")
             sys.exit(1)
         out("second attempt\\n")
     """, "--log-dir", "logs", "--max-restarts", 1, ranks=1)

@@ -11,13 +11,12 @@ from support import wait_until
 
 
 def task(box, script, *options, node=0):
-    """One of two tasks, each with two ranks. A stand-in for scontrol notes its words."""
-    box.write("bin/scontrol", '#!/bin/sh\necho "$@" >>scontrol\n', executable=True)
+    """One of two tasks, each with two ranks. It writes a line in `warning` to have the job requeued."""
+    box.write("warning", "")
     env = dict(SLURM_JOB_ID=7, SLURM_STEP_ID=0, SLURM_JOB_NODELIST="n[1-2]", SLURM_STEP_NODELIST="n[1-2]",
                SLURM_JOB_NUM_NODES=2, SLURM_STEP_NUM_NODES=2, SLURM_NNODES=2, SLURM_NTASKS=2, SLURM_STEP_NUM_TASKS=2,
-               SLURM_STEP_TASKS_PER_NODE="1(x2)", SLURM_PROCID=node, SLURM_NODEID=node, SLURM_LOCALID=0,
-               ENVIRONMENT="BATCH", MASTER_ADDR="127.0.0.1")
-    return Job(box, script, *options, env=env)
+               SLURM_STEP_TASKS_PER_NODE="1(x2)", SLURM_PROCID=node, SLURM_NODEID=node, SLURM_LOCALID=0)
+    return Job(box, script, "--master-addr=127.0.0.1", "--warning-file=warning", *options, stage="slurm", env=env)
 
 
 def wait_until_reaped(pids):
@@ -25,7 +24,7 @@ def wait_until_reaped(pids):
 
 
 def test_ranks_that_die_of_the_steps_term_before_we_see_it_have_not_failed(box):
-    job = task(box, "ready(); idle()", "--max-restarts", 1)
+    job = task(box, "ready(); idle()", "--max-restarts=1")
     pids = job.ready()
     os.kill(pids[1], signal.SIGTERM)
     wait_until_reaped(pids[1:])
@@ -58,8 +57,7 @@ def test_a_term_for_both_of_our_processes_is_forwarded_once(box):
 
 
 def test_a_failure_survives_a_term_that_is_found_with_it(box):
-    job = task(box, "ready(RANK - 2); wait_for('go'); sys.exit(7) if RANK == 3 else idle()", "--log-dir", "logs",
-               node=1)
+    job = task(box, "ready(RANK - 2); wait_for('go'); sys.exit(7) if RANK == 3 else idle()", "--record=logs", node=1)
     pids = job.ready()
     with job.supervisor_held():
         job.tell("go")
@@ -68,8 +66,7 @@ def test_a_failure_survives_a_term_that_is_found_with_it(box):
         job.signal(signal.SIGTERM)
     assert job.finish() == 7
     assert "rank 3 on" in job.stderr
-    [outcome] = box.path.glob("logs/*/outcome*.json")
-    assert outcome.name == "outcome.rank-2.json"
+    assert job.outcome("outcome.rank-2.json")["attempts"][0]["failed_rank"] == 3
 
 
 @pytest.mark.parametrize("ending, status", [
@@ -80,11 +77,11 @@ def test_a_failure_survives_a_term_that_is_found_with_it(box):
     ("pthread_sigmask(SIG_SETMASK, []); os.kill(os.getpid(), SIGUSR1)", 138),
 ])
 def test_after_the_warning_only_some_endings_are_checkpoints(box, ending, status):
-    job = task(box, f"hold(SIGUSR1); ready(); sigwait([SIGUSR1]); {ending}", "--requeue", "--max-restarts", 1)
+    job = task(box, f"hold(SIGUSR1); ready(); sigwait([SIGUSR1]); {ending}", "--requeue", "--max-restarts=1")
     job.ready()
     job.signal(signal.SIGUSR1)
     assert job.finish() == status
-    assert len(job.notes("scontrol")) == (status == 0)
+    assert len(job.notes("warning")) == (status == 0)
     assert "restart" not in job.stderr
 
 
@@ -96,7 +93,7 @@ def test_ranks_may_checkpoint_before_we_see_the_warning(box, code):
         os.kill(pid, signal.SIGUSR1)
     wait_until_reaped(pids)
     job.signal(signal.SIGUSR1)
-    assert (job.finish(), len(job.notes("scontrol"))) == (0, 1)
+    assert (job.finish(), len(job.notes("warning"))) == (0, 1)
 
 
 def test_ranks_that_train_on_after_the_warning_get_term_then_kill(box):
@@ -105,11 +102,11 @@ def test_ranks_that_train_on_after_the_warning_get_term_then_kill(box):
         ready()
         note("asked", sigwait([SIGTERM]))
         idle() if RANK else sys.exit(1)
-    """, "--requeue", "--grace", 1)
+    """, "--requeue", "--grace=1")
     job.ready()
     warned = time.monotonic()
     job.signal(signal.SIGUSR1)
-    assert (job.finish(), job.notes("asked"), len(job.notes("scontrol"))) == (0, ["15", "15"], 1)
+    assert (job.finish(), job.notes("asked"), len(job.notes("warning"))) == (0, ["15", "15"], 1)
     assert time.monotonic() - warned >= 2
     assert "killed rank 1 with SIGKILL" in job.stderr
 
@@ -121,9 +118,9 @@ def test_a_job_that_is_cancelled_after_the_warning_is_not_requeued(box, number, 
     job.signal(signal.SIGUSR1)
     job.wait_for_notes("warned", 2)
     job.signal(number)
-    assert (job.finish(), job.notes("scontrol")) == (status, [])
+    assert (job.finish(), job.notes("warning")) == (status, [])
 
 
 def test_a_finished_job_is_not_requeued(box):
     job = task(box, "pass", "--requeue")
-    assert (job.finish(), job.notes("scontrol")) == (0, [])
+    assert (job.finish(), job.notes("warning")) == (0, [])

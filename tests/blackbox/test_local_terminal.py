@@ -38,7 +38,8 @@ class Terminal:
         return read_until(self.master, text)
 
     def launch(self, script, *options, ending="\n"):
-        words = [TRAINRUN, "-q", "-n", 2, *roomy_machine(self.box), *options, "--", write_worker(self.box, script)]
+        words = [TRAINRUN, "-q", "-n", 2, "--sysroot", roomy_machine(self.box), *options, "--",
+                 write_worker(self.box, script)]
         self.type(shlex.join(map(str, words)) + ending)
 
     def wait_for(self, *names):
