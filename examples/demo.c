@@ -13,6 +13,7 @@
 #include <string.h>
 
 #include <mpi.h>
+#include <time.h>
 #include <zlib.h>
 
 enum { PIXELS = 28 * 28, HIDDEN = 32, CLASSES = 10, MOST_IMAGES = 60000 };
@@ -259,6 +260,11 @@ int main(int argc, char **argv)
     if (rank == 0)
         printf("loss %.6f, test accuracy %.2f%%\n", score.loss / test.count,
                100 * score.correct / test.count);
+#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION < 40200000
+    /* Over UCX and TCP, these versions hang in MPI_Finalize if one rank enters it while another is still in a
+     * collective. */
+    nanosleep(&(struct timespec){.tv_nsec = 300000000}, NULL);
+#endif
     MPI_Finalize();
     return 0;
 }

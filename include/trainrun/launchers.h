@@ -40,6 +40,7 @@ struct job {
 
 struct engine_command {
     struct words words;
+    const struct table *inherited;
     struct table *env; /* the plan's changes to the environment */
 };
 

@@ -7,9 +7,6 @@
 
 enum option_type { OPTION_TEXT, OPTION_PATH, OPTION_INT, OPTION_FLOAT, OPTION_BOOL, OPTION_SWITCH };
 
-/* A NULL-terminated list, for a table's rows. */
-#define LIST_OF(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 struct option {
     const char *name;
     const char *const *flags; /* may be NULL or empty */

@@ -38,6 +38,7 @@ struct stage {
     const char *master_addr, *master_port; /* NULL leaves them to the surroundings */
     enum bind_mode bind;
     const char *devices; /* --devices, where the far side must apply it */
+    bool counts_devices; /* the far side must see that each rank has one */
     const char *sysroot;
     struct watch watch;
     struct table env; /* values that hold a rank's markers */

@@ -8,6 +8,9 @@
 
 #define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
 
+/* A NULL-terminated list of texts. */
+#define LIST_OF(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 char *text_copy(const char *text);
 char *text_slice(const char *text, size_t length);
 char *text_format(const char *format, ...) PRINTF_LIKE(1, 2);
@@ -56,7 +59,7 @@ void words_add(struct words *words, const char *word);
 void words_extend(struct words *words, struct words more);
 /* Adds a NULL-terminated list. */
 void words_add_list(struct words *words, const char *const *list);
-#define WORDS_ADD(words, ...) words_add_list((words), (const char *const[]){__VA_ARGS__, NULL})
+#define WORDS_ADD(words, ...) words_add_list((words), LIST_OF(__VA_ARGS__))
 bool words_contain(struct words words, const char *word);
 char *words_join(struct words words, const char *separator);
 /* Keeps empty pieces, so "" gives one word. `separator` must not be empty. */

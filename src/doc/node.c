@@ -1,6 +1,5 @@
 #include "trainrun/doc.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "trainrun/arena.h"
@@ -110,9 +109,6 @@ bool node_expect_keys(const struct node *node, const char *const *keys, const ch
         if (text_index(key, keys) >= 0)
             continue;
         FAIL_AT(error, member->where, "unknown key '%s' in %s", key, what);
-        if (node_is_null(member->value) && isdigit((unsigned char)*key))
-            return HELP(error, "a comma ends a value here: write a decimal point instead of a decimal comma, "
-                               "or quote the value");
         if (strchr(key, ' '))
             return HELP(error, "if this is text, put quotes around it: YAML gives ': ' and ',' a meaning");
         return SUGGEST(error, key, keys);

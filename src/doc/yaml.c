@@ -1,6 +1,7 @@
 /* libyaml's events as a tree. Its document API would type no scalar, merge no key and allow cycles. */
 #include "trainrun/doc.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <yaml.h>
 
@@ -150,6 +151,12 @@ static bool read_members(struct reader *reader, struct node *map, int depth)
         const struct node *value = read_node(reader, depth);
         if (!value)
             return false;
+        if (isdigit((unsigned char)*key->text) && node_is_null(value))
+            return FAIL_AT(reader->error, key->where,
+                           "'%s' is read as a key of its own, since a comma ends a value inside {}",
+                           key->text) ||
+                   HELP(reader->error,
+                        "write a decimal point instead of a decimal comma, or quote the value");
         bool merges = key->style == STYLE_PLAIN && text_equal(key->text, "<<");
         if (merges && merge)
             return FAIL_AT(reader->error, key->where, "duplicate key '<<'") ||

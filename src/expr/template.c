@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "trainrun/arena.h"
 #include "trainrun/source.h"
 
 #define BLANKS " \t\n"
@@ -121,6 +122,22 @@ static bool refuse_shell_variable(const struct reader *reader)
                 isupper((unsigned char)*name) ? "env." : "", length, name);
 }
 
+/* Word processors and web pages put these in place of what a command line needs. */
+static bool refuse_lookalike(const struct reader *reader)
+{
+    static const char *const lookalikes[][2] = {
+        {"\u00a0", "a no-break space"},    {"\u200b", "a zero-width space"},
+        {"\u2013", "a long dash"},         {"\u2014", "a long dash"},
+        {"\u2212", "a minus sign"},        {"\u2018", "a typographic quote"},
+        {"\u201c", "a typographic quote"},
+    };
+    for (size_t i = 0; (unsigned char)*reader->text >= 0x80 && i < COUNT_OF(lookalikes); i++)
+        if (text_starts_with(reader->text, lookalikes[i][0]))
+            return FAIL_AT(reader->error, reader->where, "the command holds %s", lookalikes[i][1]) ||
+                   HELP(reader->error, "type the plain character, or quote the word if it is meant");
+    return true;
+}
+
 static const struct expr *read_word(struct reader *reader)
 {
     if (!refuse_shell_word(reader))
@@ -128,7 +145,8 @@ static const struct expr *read_word(struct reader *reader)
     begin(reader);
     while (*reader->text && !strchr(BLANKS, *reader->text)) {
         bool quoted = *reader->text == '\'' || *reader->text == '"';
-        if (quoted ? !read_quoted(reader) : !refuse_shell_variable(reader) || !read_piece(reader))
+        if (quoted ? !read_quoted(reader)
+                   : !refuse_shell_variable(reader) || !refuse_lookalike(reader) || !read_piece(reader))
             return NULL;
     }
     return finish(reader);

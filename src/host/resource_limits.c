@@ -12,14 +12,12 @@ unsigned long long limits_open_files(void)
     return getrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_max : RLIM_INFINITY;
 }
 
-void limits_raise_open_files(void)
+void limits_raise_open_files(unsigned wanted)
 {
-    /* No further: some engines close every possible descriptor in turn. */
-    enum { ENOUGH = 4 * FEW_OPEN_FILES };
     struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= FEW_OPEN_FILES)
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= wanted)
         return;
-    limit.rlim_cur = limit.rlim_max < ENOUGH ? limit.rlim_max : ENOUGH;
+    limit.rlim_cur = limit.rlim_max < wanted ? limit.rlim_max : wanted;
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 

@@ -1,6 +1,8 @@
 /* Every count is spelled out: what srun inherits from the allocation differs between Slurm versions. */
 #include "trainrun/launchers.h"
 
+#include "trainrun/env.h"
+
 /* The CPUs that the job holds on a node, shared among the step's tasks; 0 where Slurm does not say. */
 static int cpus_per_task(const struct job *job, int tasks_per_node, bool *overcommits)
 {
@@ -47,6 +49,23 @@ static void add_layout(const struct job *job, struct words *words)
     }
 }
 
+/* Every task sees all of its node's GPUs: with only its own, a rank can neither use LOCAL_RANK as a device
+ * nor reach its peers'. Not by --gpu-bind=none, with which Slurm 22.05 gives the tasks no GPU at all. */
+static void add_gpus(const struct job *job, struct engine_command *command)
+{
+    const struct surroundings *around = job->around;
+    int gpus = around->slurm_job ? around->gpus_per_node : job->wants_gpus ? job->gpus : 0;
+    if (!gpus || job->uneven)
+        return;
+    /* An exclusive job holds more GPUs than it asked for, but its steps inherit only the request. */
+    words_add(&command->words, text_format("--gpus-per-node=%d", gpus));
+    for (const char *const *name =
+             LIST_OF("SLURM_GPUS", "SLURM_GPUS_PER_TASK", "SLURM_TRES_PER_TASK", "SLURM_TRES_BIND");
+         *name; name++)
+        if (env_get(command->inherited, *name))
+            table_set(command->env, *name, NULL);
+}
+
 bool launcher_srun(const struct job *job, struct engine_command *command, struct error *error)
 {
     struct words *words = &command->words;
@@ -55,17 +74,7 @@ bool launcher_srun(const struct job *job, struct engine_command *command, struct
                HELP(error, "add --launcher mpirun");
     words_add(words, "srun");
     add_layout(job, words);
-    if (job->wants_gpus && !job->around->slurm_job)
-        words_add(words, text_format("--gpus-per-node=%d", job->gpus));
-    /* Ranks that each see only their own GPU cannot use LOCAL_RANK as a device, nor reach their peers'. */
-    if (job->around->gpus_per_task && !job->uneven) {
-        WORDS_ADD(words,
-                  text_format("--gpus-per-node=%d",
-                              job->around->gpus_per_node ? job->around->gpus_per_node : job->gpus),
-                  "--gpu-bind=none");
-        table_set(command->env, "SLURM_GPUS_PER_TASK", NULL);
-        table_set(command->env, "SLURM_TRES_PER_TASK", NULL);
-    }
+    add_gpus(job, command);
     /* After `sbatch --export=NONE`, a step would lose the variables that we set. */
     WORDS_ADD(words, "--kill-on-bad-exit=1", "--export=ALL");
     /* The wrong plug-in gives separate worlds of one rank, and status 0. */

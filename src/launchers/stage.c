@@ -26,6 +26,7 @@ static const struct field {
     {"--master-addr", FIELD_TEXT, offsetof(struct stage, master_addr)},
     {"--master-port", FIELD_TEXT, offsetof(struct stage, master_port)},
     {"--devices", FIELD_TEXT, offsetof(struct stage, devices)},
+    {"--count-devices", FIELD_SWITCH, offsetof(struct stage, counts_devices)},
     {"--sysroot", FIELD_TEXT, offsetof(struct stage, sysroot)},
     {"--grace", FIELD_SECONDS, offsetof(struct stage, watch.grace)},
     {"--hang-timeout", FIELD_SECONDS, offsetof(struct stage, watch.hang_timeout)},

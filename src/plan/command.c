@@ -7,6 +7,8 @@
 #include "trainrun/number.h"
 #include "trainrun/path.h"
 
+enum { MAX_WORDS_ON_A_NODE = 1000000 };
+
 /* The share of CPUs, where it can be told from here; 0 leaves it to the stage. */
 static int known_cpus_per_rank(const struct planner *planner, bool has_stage)
 {
@@ -99,6 +101,9 @@ static bool start_ranks_ourselves(struct planner *planner)
     if (drives_all && planner->stage.bind)
         return FAIL(planner->error, "--bind places ranks, but here one process drives all %d devices",
                     plan->job.gpus);
+    if ((double)seat.count * (double)plan->worker.count > MAX_WORDS_ON_A_NODE)
+        return FAIL(planner->error, "%d ranks of %zu words each are past the limit of %d words", seat.count,
+                    plan->worker.count, MAX_WORDS_ON_A_NODE);
     split_env(planner, true);
     warn_of_lone_ranks(planner);
     if (!ranks_lay_out(&planner->stage, &seat, &planner->machine, &planner->devices, &plan->ranks,
@@ -170,7 +175,7 @@ static void add_stage(struct planner *planner, bool own_words)
     stage->master_addr = job->master_addr;
     stage->master_port = job->master_port;
     stage->sysroot = *planner->machine.sysroot ? path_absolute(planner->machine.sysroot) : "";
-    stage->watch = planner->plan->watch;
+
     words_extend(&planner->plan->argv, stage_encode(stage, planner->request->trainrun, escapes));
     planner->plan->worker_starts_here = ranks_run_here(planner);
 }
@@ -220,7 +225,7 @@ static bool start_engine(struct planner *planner)
     if (job->hosts.count)
         job->exported = remote_variables(planner);
 
-    struct engine_command command = {.env = &plan->env};
+    struct engine_command command = {.inherited = &planner->env, .env = &plan->env};
     if (!spelled.count && !engines[job->launcher](job, &command, planner->error))
         return false;
     plan->argv = command.words;
@@ -253,6 +258,7 @@ bool plan_command(struct planner *planner)
     if (!sequence_words(planner->recipe->command, &planner->scope, NULL, &plan->worker, planner->error))
         return false;
     export_settings(planner);
+    planner->stage.watch = plan->watch;
     if (!plan->worker.count) {
         plan->job.launcher = LAUNCHER_NONE;
         return plan->step_count || FAIL(planner->error, "the recipe '%s' gives nothing to run", plan->recipe);

@@ -139,8 +139,9 @@ static void record_option(struct recorder *recorder, const struct recipe_option 
     bool unscaled = text_equal(name, "reference_batch") && !setting_of(recorder, "scaled_lr")->derived;
     struct node *entry = copy_without(node_get(recorder->options, name), LIST_OF("env"));
     if (setting->value.kind != VALUE_NONE && !unused && !unscaled) {
-        /* A default stays one, since a recipe may pass on only what was given. */
-        if (setting->strength > BY_DEFAULT || !option->declared ||
+        /* A default stays one where the recipe can tell it from what was given. */
+        bool tells = !option->standard || recipe_uses(recipe, "args") || recipe_uses(recipe, "given()");
+        if (setting->strength > BY_DEFAULT || !option->declared || !tells ||
             text_index(name, LIST_OF("gpus", "nodes", "seed", "dir", "python")) >= 0)
             set_value(recorder, name, name);
         else

@@ -78,6 +78,7 @@ bool check_devices(struct planner *planner)
         table_set(&planner->plan->env, "TRAINRUN_DEVICES", choice);
     if (!ranks_run_here(planner)) {
         planner->stage.devices = choice;
+        planner->stage.counts_devices = planner->job->wants_gpus;
         return true;
     }
     if (!planner->job->wants_gpus && !choice && !planner->stage.bind)

@@ -37,7 +37,9 @@ static bool fixed_gpus(struct planner *planner, struct setting *gpus, bool *fixe
 {
     const struct surroundings *around = &planner->around;
     bool is_rank = around->standing == STANDING_RANK;
-    int slots = most_slots(is_rank ? around->hosts : planner->named_hosts, &planner->job->uneven);
+    /* Under an engine inside a Slurm step, Slurm's task counts describe the outer launch. */
+    int slots = most_slots(is_rank && around->engine == RANKS_SLURM ? around->hosts : planner->named_hosts,
+                           &planner->job->uneven);
     if (is_rank && !slots)
         slots = around->local_size ? around->local_size : around->world_size;
     *fixed = slots;
@@ -160,9 +162,11 @@ static bool recipe_hosts(struct planner *planner, struct hosts *hosts)
         struct hosts some = {0};
         if (!hosts_parse_list(name ? name : "", &some, planner->error))
             return LOCATE(planner->error, expr_position(expr));
-        if (some.items[0].slots || hosts->count + some.count > MAX_HOSTS)
-            return FAIL_AT(planner->error, expr_position(expr),
-                           "'hosts' takes up to %d names and no slots, so not '%s'", MAX_HOSTS, name);
+        if (some.items[0].slots)
+            return FAIL_AT(planner->error, expr_position(expr), "'hosts' takes names without slots, not '%s'",
+                           name);
+        if (hosts->count + some.count > MAX_HOSTS)
+            return FAIL_AT(planner->error, expr_position(expr), "past the limit of %d hosts", MAX_HOSTS);
         for (size_t j = 0; j < some.count; j++)
             APPEND(hosts->items, hosts->count, some.items[j]);
     }

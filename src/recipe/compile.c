@@ -238,5 +238,5 @@ bool recipe_uses(const struct recipe *recipe, const char *name)
 
 bool recipe_is_runnable(const struct recipe *recipe)
 {
-    return recipe->command.count || recipe->steps.count;
+    return node_get(recipe->doc, "command");
 }

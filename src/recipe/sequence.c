@@ -146,7 +146,7 @@ static bool compile_body(struct compiler *compiler, const struct node *node, str
 {
     const struct node *then = node_get(node, "then"), *optional = node_get(node, "optional"),
                       *otherwise = node_get(node, "else");
-    size_t controls = (size_t)(!!branch->list + !!branch->condition + !!otherwise);
+    size_t controls = (size_t) !!branch->list + !!branch->condition + !!otherwise;
     if (otherwise && !branch->condition)
         return FAIL_AT(compiler->error, node->where, "'else' needs an 'if' in the same item");
     if ((then || optional) && node->members.count > controls + 1)

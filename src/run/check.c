@@ -141,7 +141,7 @@ static void check_every_node(struct checker *checker, const struct plan *plan, c
     const struct needs *needs = &plan->needs;
     struct job job = plan->job;
     struct table changes = {0};
-    struct engine_command command = {.env = &changes};
+    struct engine_command command = {.inherited = checker->machine.env, .env = &changes};
     struct error error;
     job.task_per_node = true;
     job.needs_mpi = job.uneven = job.hosts_given = false;

@@ -40,7 +40,10 @@ bool enter_plan(const struct plan *plan, struct error *error)
 
 int exec_words(struct words argv)
 {
+    /* Enough for data loaders, and no more: some engines close every possible descriptor in turn. */
+    enum { OPEN_FILES = 16384 };
     struct error error;
+    limits_raise_open_files(OPEN_FILES);
     fflush(NULL);
     execvp(argv.items[0], (char *const *)argv.items);
     file_cannot_run(argv.items[0], errno, &error);
@@ -54,7 +57,7 @@ static int become_rank(const struct rank_plan *rank)
         notice("warning: %s", warning);
     if (rank->env.count)
         change_environment(&rank->env);
-    limits_raise_open_files();
+
     return exec_words(rank->argv);
 }
 

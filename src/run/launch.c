@@ -12,7 +12,6 @@
 #include "trainrun/number.h"
 #include "trainrun/path.h"
 #include "trainrun/quote.h"
-#include "trainrun/resource_limits.h"
 
 struct launch {
     struct plan plan;
@@ -147,7 +146,7 @@ int launch_plan(const struct plan *planned, const struct machine *machine, bool 
     } else if (plan->watch.requeue) {
         status = run_srun_until_warned(plan, &warned);
     } else {
-        limits_raise_open_files();
+
         status = exec_words(plan->argv);
     }
     return warned ? requeue_job(plan->job.around->slurm_job) : status;

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "system.h"
 #include "trainrun/env.h"
 #include "trainrun/file.h"
 
@@ -42,12 +43,15 @@ static bool lay_out(struct stage *stage, const struct machine *machine, struct r
     struct devices devices = {0};
     struct words notes = {0};
     if (!take_seat(stage, machine->env, &seat, error) ||
-        ((stage->bind || stage->devices) && !devices_find(machine, &devices, error)) ||
+        ((stage->bind || stage->devices || stage->counts_devices) &&
+         !devices_find(machine, &devices, error)) ||
         (stage->devices && !devices_select(machine, stage->devices, &devices, &stage->env, error)))
         return false;
-    if (stage->devices && !text_equal(stage->devices, "cpu") && devices.count < (size_t)seat.local_size)
-        return FAIL(error, "--devices %s names %zu devices, but this node has %d ranks", stage->devices,
-                    devices.count, seat.local_size);
+    if (stage->counts_devices && devices.count && devices.count < (size_t)seat.local_size)
+        return FAIL(error, "%s has %d ranks, but only %zu of its devices can be used%s", system_host_name(),
+                    seat.local_size, devices.count,
+                    devices.mask ? text_format(" under %s", devices.mask) : "") ||
+               HELP(error, "ask for fewer with --gpus; --check shows this beforehand");
     if (!ranks_lay_out(stage, &seat, machine, &devices, ranks, &notes, error))
         return false;
     for (size_t i = 0; i < notes.count && seat.first_local_rank == 0; i++)

@@ -8,7 +8,6 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -19,6 +18,7 @@
 #include "supervisor.h"
 #include "system.h"
 #include "trainrun/arena.h"
+#include "trainrun/resource_limits.h"
 
 /* Some containers allow a billion, and some programs close every possible descriptor in turn. */
 enum { ENOUGH_OPEN_FILES = 1024 * 1024 };
@@ -36,15 +36,6 @@ static void fill_standard_descriptors(void)
     for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
         if (fcntl(descriptor, F_GETFD) < 0)
             open("/dev/null", O_RDWR);
-}
-
-static void raise_open_file_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= ENOUGH_OPEN_FILES)
-        return;
-    limit.rlim_cur = limit.rlim_max < ENOUGH_OPEN_FILES ? limit.rlim_max : ENOUGH_OPEN_FILES;
-    setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 /* Returns a signalfd, which after a fork serves each process with its own signals. */
@@ -184,7 +175,7 @@ int supervise(const struct supervision *job, bool *warned)
 {
     *warned = false;
     fill_standard_descriptors();
-    raise_open_file_limit();
+    limits_raise_open_files(ENOUGH_OPEN_FILES);
     const char *advice = job->rank_count > 1 ? attempt_shm_advice(job->machine) : NULL;
     if (advice)
         notice("warning: %s", advice);

@@ -8,6 +8,8 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 TRAINRUN = str(Path(os.environ.get("TRAINRUN_BINARY", ROOT / "build/trainrun")).resolve())
 PEERS = Path(os.environ.get("TRAINRUN_PEERS", Path.home() / ".cache/trainrun/peers"))
@@ -102,3 +104,44 @@ class Sandbox:
             if process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)
                 process.wait(TIMEOUT)
+
+
+MPI_FLAVORS = ["openmpi4", "hydra", pytest.param("openmpi5", marks=pytest.mark.heavy)]
+
+
+def use_mpi(box, flavor):
+    """Put one of the three real mpiruns first on the sandbox's PATH, and return its C compiler."""
+    if flavor == "openmpi5":
+        box.env["PATH"] = f"{box.path}/bin:{PEERS}/ompi5/bin:/usr/bin:/bin"
+        return ["env", "OMPI_CC=gcc", f"{PEERS}/ompi5/bin/mpicc"]
+    suffix = {"openmpi4": "openmpi", "hydra": "mpich"}[flavor]
+    (box.path / "bin/mpirun").symlink_to(f"/usr/bin/mpirun.{suffix}")
+    if flavor == "hydra":
+        # Hydra looks for its proxy beside the name that it was started under.
+        (box.path / "bin/hydra_pmi_proxy").symlink_to("/usr/bin/hydra_pmi_proxy")
+    return [f"/usr/bin/mpicc.{suffix}"]
+
+
+def use_peer(box, name):
+    box.env["PATH"] = f"{box.path}/bin:{PEERS}/{name}/bin:/usr/bin:/bin"
+
+
+def value_after(words, flag):
+    return words[words.index(flag) + 1]
+
+
+def slurm_shell(**more):
+    """The variables of a batch shell on two nodes with four GPUs each."""
+    return {"SLURM_JOB_ID": 7, "SLURM_JOB_NODELIST": "n[1-2]", "SLURM_JOB_NUM_NODES": 2, "SLURM_PROCID": 0,
+            "SLURM_LOCALID": 0, "SLURM_GPUS_ON_NODE": 4, "ENVIRONMENT": "BATCH", **more}
+
+
+def slurm_task(**more):
+    """The variables of rank 5 of an srun step with four tasks on each of two nodes."""
+    return {"SLURM_JOB_ID": 7, "SLURM_STEP_ID": 0, "SLURM_STEP_NODELIST": "n[1-2]", "SLURM_NTASKS": 8,
+            "SLURM_STEP_TASKS_PER_NODE": "4(x2)", "SLURM_PROCID": 5, "SLURM_LOCALID": 1, **more}
+
+
+def open_mpi_rank(rank, size, local_size):
+    return {"OMPI_COMM_WORLD_RANK": rank, "OMPI_COMM_WORLD_SIZE": size,
+            "OMPI_COMM_WORLD_LOCAL_RANK": rank % local_size, "OMPI_COMM_WORLD_LOCAL_SIZE": local_size}

@@ -1,0 +1,53 @@
+/* A recipe file, from its bytes to the printed plan. One that starts with `{"` is read as JSON. */
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "trainrun/arena.h"
+#include "trainrun/plan.h"
+#include "trainrun/source.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void plan_and_print(const struct recipe *recipe)
+{
+    static const struct option record = {.name = "record"};
+    struct occurrence recorded = {&record, "--record", .value = value_text("record")};
+    struct table env = {0};
+    table_set(&env, "HOME", "/home/user");
+    table_set(&env, "API_TOKEN", "hunter22");
+    /* Nothing can lie under /dev/null, so the recipe finds no file. */
+    struct request request = {.options = {.items = &recorded, .count = 1},
+                              .recipe = recipe,
+                              .machine = {"/dev/null", &env, true},
+                              .trainrun = "/bin/trainrun"};
+    struct plan plan;
+    struct error error;
+    if (!plan_build(&request, &plan, &error))
+        return;
+    plan_to_sh(&plan);
+    cJSON *json = cJSON_Parse(json_finish(plan_to_json(&plan)));
+    cJSON_Delete(json);
+    /* What is recorded must open again. */
+    const char *text = plan_experiment_text(&plan, "1");
+    const struct source *source = text ? source_decode("experiment.yaml", text, strlen(text), &error) : NULL;
+    if (!source || !recipe_load((struct recipe_file){"experiment", NULL, source}, NULL, &error))
+        abort();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct error error;
+    const char *name = size > 2 && memcmp(data, "{\"", 2) == 0 ? "fuzz.json" : "fuzz.yaml";
+    const struct source *source = source_decode(name, (const char *)data, size, &error);
+    /* `extends` may name a file, and reading a device could block. */
+    if (source && !strstr(source->text, "dev/") && !strstr(source->text, "proc/")) {
+        const struct recipe *recipe = recipe_load((struct recipe_file){"fuzz", NULL, source}, NULL, &error);
+        if (recipe) {
+            recipe_help(recipe);
+            plan_and_print(recipe);
+        }
+    }
+    arena_reset();
+    return 0;
+}
