@@ -8,6 +8,8 @@ option(TRAINRUN_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
+# A launch runs most of its code once, so what counts is how many pages it touches.
+string(REPLACE "-O3" "-O2" CMAKE_C_FLAGS_RELEASE "${CMAKE_C_FLAGS_RELEASE}")
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
@@ -43,22 +45,28 @@ endfunction()
 require_library(CJSON cjson/cJSON.h cjson libcjson-dev)
 require_library(YAML yaml.h yaml libyaml-dev)
 
+function(add_part name)
+  add_library(${name} STATIC ${ARGN})
+  target_include_directories(${name} PUBLIC include)
+  target_compile_definitions(${name} PUBLIC _GNU_SOURCE TRAINRUN_VERSION="${PROJECT_VERSION}")
+  # Without errno, sqrt is one instruction and libm need not be loaded at every start.
+  target_compile_options(${name} PRIVATE -fno-math-errno)
+endfunction()
+
+# The built-in recipes are read at build time, by the code that reads any other.
+file(GLOB reading CONFIGURE_DEPENDS src/base/*.c src/doc/*.c)
+add_part(trainrun_reading ${reading})
+target_link_libraries(trainrun_reading PUBLIC CJSON YAML m)
+add_executable(embed_recipes scripts/embed_recipes.c)
+target_link_libraries(embed_recipes PRIVATE trainrun_reading)
 file(GLOB recipes CONFIGURE_DEPENDS configs/*.yaml)
-add_custom_command(
-  OUTPUT builtin_recipes.c
-  COMMAND "${CMAKE_COMMAND}" "-DFOLDER=${PROJECT_SOURCE_DIR}/configs" -DOUTPUT=builtin_recipes.c
-          -P "${PROJECT_SOURCE_DIR}/scripts/embed-recipes.cmake"
-  DEPENDS ${recipes} configs scripts/embed-recipes.cmake
-  VERBATIM)
+add_custom_command(OUTPUT builtin_recipes.c COMMAND embed_recipes builtin_recipes.c ${recipes}
+                   DEPENDS embed_recipes ${recipes} configs VERBATIM)
 
 file(GLOB sources CONFIGURE_DEPENDS src/*/*.c)
-list(FILTER sources EXCLUDE REGEX "/src/cli/main\\.c$")
-add_library(trainrun_core STATIC ${sources} builtin_recipes.c)
-target_include_directories(trainrun_core PUBLIC include)
-target_compile_definitions(trainrun_core PUBLIC _GNU_SOURCE TRAINRUN_VERSION="${PROJECT_VERSION}")
-# Without errno, sqrt is one instruction and libm need not be loaded at every start.
-target_compile_options(trainrun_core PRIVATE -fno-math-errno)
-target_link_libraries(trainrun_core PUBLIC CJSON YAML m)
+list(REMOVE_ITEM sources ${reading} "${PROJECT_SOURCE_DIR}/src/cli/main.c")
+add_part(trainrun_core ${sources} builtin_recipes.c)
+target_link_libraries(trainrun_core PUBLIC trainrun_reading)
 
 add_executable(trainrun src/cli/main.c)
 target_link_libraries(trainrun PRIVATE trainrun_core)

@@ -14,7 +14,7 @@ void *arena_grow(void *items, size_t count, size_t size);
 /* Bytes handed out so far. */
 size_t arena_used(void);
 
-/* Frees everything. For tests and fuzzers. */
+/* For fuzzers: in a sanitizer build, frees everything. */
 void arena_reset(void);
 
 #define NEW(type) ((type *)arena_alloc(1, sizeof(type)))

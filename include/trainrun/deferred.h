@@ -27,6 +27,8 @@ unsigned long long deferred_entropy(void);
 
 const char *deferred_name(enum deferred which);
 const char *deferred_marker(enum deferred which);
+/* Whether any marker has been handed out. */
+bool deferred_any(void);
 bool deferred_in(const char *text, enum deferred which);
 /* Whether `text` holds a marker that only a rank can fill. */
 bool deferred_per_rank(const char *text);

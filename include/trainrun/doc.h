@@ -37,6 +37,10 @@ const struct node *doc_read_json(const struct source *source, struct error *erro
 /* YAML that reads back as the same tree. */
 const char *doc_write_yaml(const struct node *root);
 
+/* A compact form that is quick to read back. The tree borrows from the bytes, and `*bytes` moves past it. */
+void doc_pack(const struct node *node, struct buffer *out);
+const struct node *doc_unpack(const char **bytes, const struct source *source);
+
 struct node *node_new(enum node_kind kind, struct position where);
 struct node *node_scalar(const char *text, enum node_style style, struct position where);
 void node_append(struct node *list, const struct node *item);

@@ -59,6 +59,8 @@ bool option_convert(const struct option *option, const char *label, const char *
                     struct error *error);
 /* The first long flag, else the first flag, else the name. */
 const char *option_label(const struct option *option);
+/* The option with exactly this flag, or NULL. */
+const struct option *options_find(struct options options, const char *flag);
 struct words options_flags(struct options options);
 /* One entry per option that has a flag or is positional. */
 void options_add_help(struct buffer *out, struct options options);

@@ -12,6 +12,8 @@ enum { RECIPE_VERSION = 1, RECIPE_MAX_FILES = 32, RECIPE_MAX_OPTIONS = 2000 };
 
 struct builtin_recipe {
     const char *name, *text;
+    size_t length;
+    const char *packed; /* by doc_pack */
 };
 /* Generated from configs/; ends with a NULL name. */
 extern const struct builtin_recipe builtin_recipes[];
@@ -20,6 +22,7 @@ struct recipe_file {
     const char *name;
     const char *path; /* NULL for a built-in one */
     const struct source *source;
+    const char *packed; /* a built-in one, read already */
 };
 
 /* The standard settings, then `dir` and `python`. */

@@ -9,6 +9,7 @@
 struct table_entry {
     const char *key; /* borrowed */
     const void *value;
+    unsigned hash;
 };
 
 struct table {
@@ -20,6 +21,8 @@ struct table {
 
 /* NULL where the key is missing. */
 const void *table_get(const struct table *table, const char *key);
+/* Also for a key whose value is NULL. */
+bool table_has(const struct table *table, const char *key);
 /* A key that is set again keeps its place. */
 void table_set(struct table *table, const char *key, const void *value);
 void table_update(struct table *table, const struct table *more);

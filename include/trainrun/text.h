@@ -21,9 +21,28 @@ char *text_upper(const char *text);
 /* `old` must not be empty. */
 char *text_replace(const char *text, const char *old, const char *new);
 
+/* Most comparisons end at the first byte, and a launch makes thousands, so these two are inline. */
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+    while (*prefix && *text == *prefix) {
+        text++;
+        prefix++;
+    }
+    return !*prefix;
+}
+
 /* NULL equals only NULL. */
-bool text_equal(const char *a, const char *b);
-bool text_starts_with(const char *text, const char *prefix);
+static inline bool text_equal(const char *a, const char *b)
+{
+    if (a == b || !a || !b)
+        return a == b;
+    while (*a && *a == *b) {
+        a++;
+        b++;
+    }
+    return *a == *b;
+}
+
 bool text_ends_with(const char *text, const char *suffix);
 /* The place of `text` in a NULL-terminated list, or -1. */
 int text_index(const char *text, const char *const *list);

@@ -9,9 +9,14 @@ LARGE, SMALL = 16384, 1638
 
 
 def beside_env(bench: Bench, name: str, command: Command) -> str:
-    reference = f"`env {TRUE}`"
-    times = interleaved({name: command, reference: Command(["/usr/bin/env", TRUE], command.env)}, bench.rounds(1000))
-    return comparison("ms", times, {reference: Target(1.3)}, scale=1000)
+    """`env` loads the locale and trainrun does not, so the two are compared with one and without."""
+    tables = []
+    for title, locale in (("LANG=C.UTF-8", {"LANG": "C.UTF-8"}), ("no locale", {})):
+        env, reference = {**command.env, **locale}, f"`env {TRUE}`, {title}"
+        commands = {name: Command(command.words, env), reference: Command(["/usr/bin/env", TRUE], env)}
+        times = interleaved(commands, bench.rounds(1000))
+        tables.append(comparison("ms", times, {reference: Target(1.3)}, scale=1000))
+    return "\n\n".join(tables)
 
 
 def recipe_exec(bench: Bench) -> str:

@@ -16,21 +16,18 @@ struct match {
 };
 
 struct parser {
-    struct table flags; /* to `const struct option *` */
+    struct options options;
     struct words words;
     struct parsed *parsed;
     struct error *error;
 };
 
-static struct parser new_parser(struct options options, struct words words, struct parsed *parsed,
-                                struct error *error)
+const struct option *options_find(struct options options, const char *flag)
 {
-    struct parser parser = {.words = words, .parsed = parsed, .error = error};
     for (size_t i = 0; i < options.count; i++)
-        for (const char *const *flag = options.items[i]->flags; flag && *flag; flag++)
-            table_set(&parser.flags, *flag, options.items[i]);
-    *parsed = (struct parsed){0};
-    return parser;
+        if (text_index(flag, options.items[i]->flags) >= 0)
+            return options.items[i];
+    return NULL;
 }
 
 static bool record(struct parser *parser, struct occurrence occurrence, const char *text)
@@ -53,9 +50,9 @@ static bool match_exactly(const struct parser *parser, const char *word, struct 
 {
     const char *equals = strchr(word, '=');
     *match = (struct match){WORD_OPTION, word, NULL};
-    if (equals && !table_get(&parser->flags, word))
+    if (equals && !options_find(parser->options, word))
         *match = (struct match){WORD_OPTION, text_slice(word, (size_t)(equals - word)), equals + 1};
-    return table_get(&parser->flags, match->flag);
+    return options_find(parser->options, match->flag);
 }
 
 static bool looks_negative(const char *word)
@@ -66,7 +63,8 @@ static bool looks_negative(const char *word)
     return c[1] && !c[1 + strspn(c + 1, DIGITS)];
 }
 
-static bool classify(const struct parser *parser, const char *word, bool abbreviations, struct match *match)
+static bool classify(const struct parser *parser, struct words flags, const char *word, bool abbreviations,
+                     struct match *match)
 {
     if (*word != '-' || !word[1]) {
         match->kind = WORD_PLAIN;
@@ -77,8 +75,8 @@ static bool classify(const struct parser *parser, const char *word, bool abbrevi
     bool is_long = word[1] == '-';
     struct match typed = is_long ? *match : (struct match){WORD_OPTION, word, NULL};
     struct words candidates = {0};
-    for (size_t i = 0; (abbreviations || !is_long) && i < parser->flags.count; i++) {
-        const char *flag = parser->flags.entries[i].key;
+    for (size_t i = 0; (abbreviations || !is_long) && i < flags.count; i++) {
+        const char *flag = flags.items[i];
         bool one_letter = !is_long && flag[1] == word[1] && !flag[2];
         if (one_letter || text_starts_with(flag, typed.flag)) {
             *match = (struct match){WORD_OPTION, flag, one_letter ? word + 2 : typed.attached};
@@ -96,15 +94,15 @@ static bool classify(const struct parser *parser, const char *word, bool abbrevi
 static bool take_option(struct parser *parser, const struct match *matches, size_t *index)
 {
     struct match match = matches[*index];
-    struct occurrence occurrence = {table_get(&parser->flags, match.flag), match.flag, .first_word = *index,
-                                    .word_count = 1};
+    struct occurrence occurrence = {options_find(parser->options, match.flag), match.flag,
+                                    .first_word = *index, .word_count = 1};
     while (match.attached && occurrence.option->type == OPTION_SWITCH) {
         const char *next = text_format("-%.1s", match.attached);
-        if (occurrence.flag[1] == '-' || !table_get(&parser->flags, next))
+        if (occurrence.flag[1] == '-' || !options_find(parser->options, next))
             return FAIL(parser->error, "%s takes no value, but has '%s'", occurrence.flag, match.attached);
         if (!record(parser, occurrence, NULL))
             return false;
-        occurrence.option = table_get(&parser->flags, next);
+        occurrence.option = options_find(parser->options, next);
         occurrence.flag = next;
         match.attached = match.attached[1] ? match.attached + 1 : NULL;
     }
@@ -132,14 +130,16 @@ static const struct option *positional_from(struct options options, size_t *next
 bool options_parse_argparse(struct options options, struct words words, bool abbreviations,
                             struct parsed *parsed, struct error *error)
 {
-    struct parser parser = new_parser(options, words, parsed, error);
+    struct parser parser = {options, words, parsed, error};
+    *parsed = (struct parsed){0};
+    struct words flags = options_flags(options);
     struct match *matches = arena_alloc(words.count, sizeof *matches);
     for (size_t i = 0; i < words.count; i++) {
         if (text_equal(words.items[i], "--")) {
             matches[i].kind = WORD_DASHES;
             break;
         }
-        if (!classify(&parser, words.items[i], abbreviations, &matches[i]))
+        if (!classify(&parser, flags, words.items[i], abbreviations, &matches[i]))
             return false;
     }
     size_t next = 0, after_positional = SIZE_MAX;
@@ -171,12 +171,12 @@ static bool take_leading(struct parser *parser, size_t *index)
     struct match match;
     if (!match_exactly(parser, word, &match) && word[1] != '-' && strchr(DIGITS, word[2]))
         match = (struct match){WORD_OPTION, text_slice(word, 2), word + 2};
-    struct occurrence occurrence = {table_get(&parser->flags, match.flag), match.flag,
+    struct occurrence occurrence = {options_find(parser->options, match.flag), match.flag,
                                     .first_word = (*index)++, .word_count = 1};
     const struct option *option = occurrence.option;
     if (!option) {
         FAIL(parser->error, "unknown option '%s'", match.flag);
-        return SUGGEST(parser->error, match.flag, table_keys(&parser->flags).items);
+        return SUGGEST(parser->error, match.flag, options_flags(parser->options).items);
     }
     if (option->type == OPTION_SWITCH && match.attached)
         return FAIL(parser->error, "%s takes no value, but has '%s'", match.flag, match.attached);
@@ -194,7 +194,8 @@ static bool take_leading(struct parser *parser, size_t *index)
 bool options_parse_leading(struct options options, struct words words, struct parsed *parsed,
                            struct error *error)
 {
-    struct parser parser = new_parser(options, words, parsed, error);
+    struct parser parser = {options, words, parsed, error};
+    *parsed = (struct parsed){0};
     size_t i = 0;
     while (i < words.count && words.items[i][0] == '-' && words.items[i][1] && !parsed->after_dashes) {
         if (text_equal(words.items[i], "--")) {

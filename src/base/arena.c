@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "trainrun/error.h"
 
@@ -12,13 +13,13 @@
 #ifdef TRAINRUN_SANITIZE
 enum { BLOCK_SIZE = 0 };
 #else
-enum { BLOCK_SIZE = 64 * 1024 };
+enum { BLOCK_SIZE = 32 * 1024 };
 #endif
-enum { FIRST_CAPACITY = 4 };
+enum { FIRST_CAPACITY = 2, ALIGNMENT = alignof(int64_t) };
 
 struct block {
     struct block *next;
-    max_align_t data[];
+    int64_t data[];
 };
 
 static struct block *blocks;
@@ -32,33 +33,36 @@ static _Noreturn void out_of_memory(void)
     _Exit(STATUS_INTERNAL);
 }
 
-static char *new_block(size_t size)
+static void *allocate_alone(size_t size)
 {
-    struct block *block = malloc(sizeof *block + size);
+    struct block *block = calloc(1, sizeof *block + size);
     if (!block)
         out_of_memory();
     block->next = blocks;
     blocks = block;
-    return (char *)block->data;
+    return block->data;
 }
 
 void *arena_alloc(size_t count, size_t size)
 {
-    if (size && count > SIZE_MAX / 2 / size)
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
         out_of_memory();
-    size_t bytes = count * size;
-    size_t padded = (bytes / alignof(max_align_t) + 1) * alignof(max_align_t);
+    size_t padded = bytes ? (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT : ALIGNMENT;
     used += padded;
     if (padded > BLOCK_SIZE / 4)
-        return memset(new_block(bytes), 0, bytes);
+        return allocate_alone(bytes);
     if (padded > spare_size) {
-        spare = new_block(BLOCK_SIZE);
+        /* Faulting the pages in one by one would cost more than all the planning. */
+        spare =
+            mmap(NULL, BLOCK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+        if (spare == MAP_FAILED)
+            out_of_memory();
         spare_size = BLOCK_SIZE;
     }
-    void *memory = spare;
     spare += padded;
     spare_size -= padded;
-    return memset(memory, 0, bytes);
+    return spare - padded;
 }
 
 /* The capacity is not stored: it is the next power of two. */

@@ -1,10 +1,11 @@
 #include "trainrun/deferred.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
 
 #define MARKER_START '\x1f'
+
+static char markers[DEFERRED_COUNT][24];
 
 const char *deferred_name(enum deferred which)
 {
@@ -25,16 +26,29 @@ unsigned long long deferred_entropy(void)
 /* A word may hold any byte, so a marker is made unguessable. */
 const char *deferred_marker(enum deferred which)
 {
-    static char markers[DEFERRED_COUNT][24];
-    if (!markers[which][0])
-        snprintf(markers[which], sizeof markers[which], "%c%016llx%c", MARKER_START, deferred_entropy(),
-                 'g' + which);
+
+    char *marker = markers[which];
+    if (*marker)
+        return marker;
+    *marker++ = MARKER_START;
+    for (int shift = 0; shift < 64; shift += 4)
+        *marker++ = (char)('a' + (deferred_entropy() >> shift & 0xf));
+    *marker = (char)('A' + which);
     return markers[which];
 }
 
 bool deferred_in(const char *text, enum deferred which)
 {
-    return text && strchr(text, MARKER_START) && strstr(text, deferred_marker(which));
+    /* A marker that was never handed out is nowhere. */
+    return text && markers[which][0] && strstr(text, markers[which]);
+}
+
+bool deferred_any(void)
+{
+    for (enum deferred which = 0; which < DEFERRED_COUNT; which++)
+        if (markers[which][0])
+            return true;
+    return false;
 }
 
 bool deferred_per_rank(const char *text)

@@ -27,16 +27,20 @@ const char *env_nonempty(const struct table *env, const char *name)
     return value && *value ? value : NULL;
 }
 
+static void add_entry(struct words *entries, const struct table_entry *entry)
+{
+    if (entry->value)
+        words_add(entries, text_format("%s=%s", entry->key, (const char *)entry->value));
+}
+
 struct words env_entries(const struct table *env, const struct table *changes)
 {
-    struct table merged = {0};
-    table_update(&merged, env);
-    table_update(&merged, changes);
     struct words entries = {0};
-    for (size_t i = 0; i < merged.count; i++)
-        if (merged.entries[i].value)
-            words_add(&entries,
-                      text_format("%s=%s", merged.entries[i].key, (const char *)merged.entries[i].value));
+    for (size_t i = 0; i < env->count; i++)
+        if (!table_has(changes, env->entries[i].key))
+            add_entry(&entries, &env->entries[i]);
+    for (size_t i = 0; i < changes->count; i++)
+        add_entry(&entries, &changes->entries[i]);
     return entries;
 }
 
@@ -52,7 +56,7 @@ static bool holds_url_password(const char *value)
 /* Whether a part of the name, between underscores, ends with `word`: API_KEY and APIKEY, but not KEYMAP. */
 static bool has_part_ending(const char *name, const char *word)
 {
-    for (const char *found = name; (found = strcasestr(found, word)); found++)
+    for (const char *found = name; (found = strstr(found, word)); found++)
         if (found[strlen(word)] == '_' || !found[strlen(word)])
             return true;
     return false;
@@ -63,8 +67,9 @@ bool env_looks_secret(const char *name, const char *value)
     static const char *const anywhere[] = {"SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", NULL};
     static const char *const endings[] = {"TOKEN",  "KEY", "_PASS", "_PWD", "AUTH",
                                           "COOKIE", "JWT", "_PAT",  NULL};
+    name = text_upper(name);
     for (const char *const *word = anywhere; *word; word++)
-        if (strcasestr(name, *word))
+        if (strstr(name, *word))
             return true;
     for (const char *const *word = endings; *word; word++)
         if (has_part_ending(name, *word))
@@ -77,7 +82,8 @@ struct words env_secrets(const struct table *env)
     struct words secrets = {0};
     for (size_t i = 0; i < env->count; i++) {
         const char *value = env->entries[i].value;
-        if (value && strlen(value) >= SHORTEST_SECRET && strcasecmp(value, "false") != 0 &&
+        if (value && strlen(value) >= SHORTEST_SECRET &&
+            text_index(value, LIST_OF("false", "False", "FALSE")) < 0 &&
             env_looks_secret(env->entries[i].key, value))
             words_add(&secrets, value);
     }

@@ -2,6 +2,9 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
+
+#include "trainrun/file.h"
 
 enum { LONGEST_LISTING = 200, LONGEST_QUOTED_LINE = 200, LONGEST_MESSAGE = 1000 };
 
@@ -84,6 +87,7 @@ void notice(const char *format, ...)
     va_list arguments;
     va_start(arguments, format);
     /* One write, so that the lines of several ranks do not mix. */
-    fputs(text_format("trainrun: %s\n", text_vformat(format, arguments)), stderr);
+    const char *line = text_format("trainrun: %s\n", text_vformat(format, arguments));
+    file_write_all(STDERR_FILENO, line, strlen(line));
     va_end(arguments);
 }

@@ -1,7 +1,7 @@
 #include "trainrun/number.h"
 
 #include <ctype.h>
-#include <errno.h>
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -37,14 +37,39 @@ enum number_result number_parse_int(const char *text, int64_t *value)
     const char *bare = bare_number(text);
     if (!bare || !all_digits(after_sign(bare)))
         return NUMBER_INVALID;
-    errno = 0;
-    *value = strtoll(bare, NULL, 10);
-    return errno ? NUMBER_OVERFLOW : NUMBER_OK;
+    *value = 0;
+    for (const char *c = after_sign(bare); *c; c++)
+        if (__builtin_mul_overflow(*value, 10, value) ||
+            __builtin_add_overflow(*value, *bare == '-' ? '0' - *c : *c - '0', value))
+            return NUMBER_OVERFLOW;
+    return NUMBER_OK;
+}
+
+/* Up to 15 digits and their power of ten are exact as doubles, so one division rounds as strtod does. Such
+ * numbers are what people write, and libc's general code is slow to start. */
+#define EXACT_BELOW 1e15
+
+static bool parse_short_decimal(const char *text, double *value)
+{
+    double digits = 0, scale = 1;
+    const char *point = strchr(text, '.');
+    for (const char *c = text; *c; c++) {
+        if (c == point)
+            continue;
+        if (!isdigit((unsigned char)*c))
+            return false;
+        digits = digits * 10 + (*c - '0');
+        scale *= point && c > point ? 10 : 1;
+    }
+    *value = digits / scale;
+    return isdigit((unsigned char)*text) && digits < EXACT_BELOW && scale < EXACT_BELOW;
 }
 
 enum number_result number_parse_float(const char *text, double *value)
 {
     static const char *const specials[] = {"inf", "infinity", "nan", NULL};
+    if (parse_short_decimal(text, value))
+        return NUMBER_OK;
     const char *bare = bare_number(text);
     if (!bare || !*bare)
         return NUMBER_INVALID;
@@ -60,10 +85,9 @@ enum number_result number_parse_float(const char *text, double *value)
 
 bool number_parse_count(const char *text, int least, int most, int *value)
 {
-    if (!text || !all_digits(text))
-        return false;
-    long long number = strtoll(text, NULL, 10);
-    if (number < least || number > most)
+    int64_t number;
+    if (!text || !all_digits(text) || number_parse_int(text, &number) != NUMBER_OK || number < least ||
+        number > most)
         return false;
     *value = (int)number;
     return true;
@@ -71,12 +95,26 @@ bool number_parse_count(const char *text, int least, int most, int *value)
 
 const char *number_format_int(int64_t value)
 {
-    return text_format("%" PRId64, value);
+    char digits[20], *end = digits + sizeof digits, *start = end;
+    uint64_t size = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    do {
+        *--start = (char)('0' + size % 10);
+    } while (size /= 10);
+    if (value < 0)
+        *--start = '-';
+    return text_slice(start, (size_t)(end - start));
 }
 
 /* Finds the fewest digits that read back as `value`, which is digits x 10^exponent. */
 static void shortest_digits(double value, uint64_t *digits, int *exponent)
 {
+    double scale = 1;
+    for (*exponent = 0; scale < EXACT_BELOW && value * scale < EXACT_BELOW; --*exponent) {
+        *digits = (uint64_t)(int64_t)(value * scale + 0.5);
+        if ((double)*digits / scale == value)
+            return;
+        scale *= 10;
+    }
     for (int precision = 0;; precision++) {
         char text[48];
         snprintf(text, sizeof text, "%.*e", precision, value);
@@ -108,13 +146,13 @@ const char *number_format_float(double value)
     shortest_digits(fabs(value), &number, &exponent);
     for (; number % 10 == 0; number /= 10)
         exponent++;
-    const char *digits = text_format("%" PRIu64, number);
+    const char *digits = number_format_int((int64_t)number);
     int point = (int)strlen(digits) + exponent;
     if (point > 16 || point < -3)
         return text_format("%s%c%s%se%+03d", sign, digits[0], digits[1] ? "." : "", digits + 1, point - 1);
     if (point <= 0)
-        return text_format("%s0.%.*s%s", sign, -point, zeros, digits);
+        return text_format("%s0.%s%s", sign, text_slice(zeros, (size_t)-point), digits);
     if (exponent >= 0)
-        return text_format("%s%s%.*s.0", sign, digits, exponent, zeros);
-    return text_format("%s%.*s.%s", sign, point, digits, digits + point);
+        return text_format("%s%s%s.0", sign, digits, text_slice(zeros, (size_t)exponent));
+    return text_format("%s%s.%s", sign, text_slice(digits, (size_t)point), digits + point);
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "trainrun/arena.h"
+#include "trainrun/number.h"
 
 char *text_slice(const char *text, size_t length)
 {
@@ -16,8 +17,36 @@ char *text_copy(const char *text)
     return text_slice(text, strlen(text));
 }
 
+/* Formats with nothing but %s, %d and %ld are nearly all that a launch uses, and printf is slow to start. */
+static bool is_simple(const char *format)
+{
+    for (; *format; format++)
+        if (*format == '%' && *++format != 's' && *format != 'd' && !text_starts_with(format, "ld"))
+            return false;
+    return true;
+}
+
+static char *format_simply(const char *format, va_list arguments)
+{
+    char first[256];
+    struct buffer out = {first, 0, sizeof first};
+    for (const char *percent; (percent = strchr(format, '%'));
+         format = percent + (percent[1] == 'l' ? 3 : 2)) {
+        if (percent > format)
+            buffer_add_bytes(&out, format, (size_t)(percent - format));
+        const char *text = percent[1] == 's' ? va_arg(arguments, const char *)
+                                             : number_format_int(percent[1] == 'l' ? va_arg(arguments, long)
+                                                                                   : va_arg(arguments, int));
+        buffer_add(&out, text ? text : "(null)");
+    }
+    buffer_add(&out, format);
+    return text_slice(out.data, out.length);
+}
+
 char *text_vformat(const char *format, va_list arguments)
 {
+    if (is_simple(format))
+        return format_simply(format, arguments);
     va_list again;
     va_copy(again, arguments);
     int length = vsnprintf(NULL, 0, format, again);
@@ -67,17 +96,7 @@ char *text_upper(const char *text)
 
 char *text_replace(const char *text, const char *old, const char *new)
 {
-    return words_join(text_split(text, old), new);
-}
-
-bool text_equal(const char *a, const char *b)
-{
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
-bool text_starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
+    return strstr(text, old) ? words_join(text_split(text, old), new) : text_copy(text);
 }
 
 bool text_ends_with(const char *text, const char *suffix)

@@ -43,14 +43,6 @@ static struct words runnable_recipes(const struct table *env)
     return runnable;
 }
 
-static const struct option *option_of(struct options options, const char *flag)
-{
-    for (size_t i = 0; i < options.count; i++)
-        if (text_index(flag, options.items[i]->flags) >= 0)
-            return options.items[i];
-    return NULL;
-}
-
 static struct words values_of(const struct option *option, const struct table *env)
 {
     struct words values = {0};
@@ -83,10 +75,11 @@ int complete(struct words words, const struct table *env)
                *prefix = "";
     bool ours;
     struct options options = options_after(before, env, &ours);
-    const struct option *pending = before.count ? option_of(options, before.items[before.count - 1]) : NULL;
+    const struct option *pending =
+        before.count ? options_find(options, before.items[before.count - 1]) : NULL;
     if (pending && pending->type != OPTION_SWITCH && !pending->bare) {
         candidates = values_of(pending, env);
-    } else if (equals && (pending = option_of(options, text_slice(partial, (size_t)(equals - partial))))) {
+    } else if (equals && (pending = options_find(options, text_slice(partial, (size_t)(equals - partial))))) {
         prefix = text_slice(partial, (size_t)(equals + 1 - partial));
         candidates = values_of(pending, env);
     } else if (ours && *partial != '-') {

@@ -54,8 +54,7 @@ static bool refuse_unknown(const struct request *request, struct error *error)
     FAIL(error, is_flag ? "the recipe '%s' has no option '%s'" : "the recipe '%s' takes no word '%s'",
          recipe->name, is_flag ? flag : word);
     const char *nearest = is_flag ? text_nearest(flag, options_flags(recipe->flags).items) : NULL;
-    if (words_contain(options_flags(own_options()), flag) &&
-        !(nearest && text_equal(text_replace(nearest, "_", "-"), flag)))
+    if (options_find(own_options(), flag) && !(nearest && text_equal(text_replace(nearest, "_", "-"), flag)))
         return HELP(error, "trainrun's own %s goes before the recipe's name", flag);
     if (nearest)
         return HELP(error, "did you mean '%s'?", nearest);

@@ -35,9 +35,10 @@ static size_t name_length(const char *text)
 
 static bool accept(struct parser *parser, const char *token)
 {
+    if (!text_starts_with(parser->text, token))
+        return false;
     size_t length = strlen(token);
-    if (!text_starts_with(parser->text, token) ||
-        (isalpha((unsigned char)*token) && name_length(parser->text) != length))
+    if (isalpha((unsigned char)*token) && name_length(parser->text) != length)
         return false;
     skip(parser, length);
     return true;
@@ -356,7 +357,9 @@ static const struct expr *parse_choice(struct parser *parser)
 static const struct expr *parse_until(struct parser *parser, char end)
 {
     skip(parser, 0);
-    const struct expr *expr = parse_choice(parser);
+    /* Most are one name, which needs no descent through every level. */
+    const struct expr *expr =
+        parser->text[name_length(parser->text)] == end ? parse_atom(parser) : parse_choice(parser);
     return !expr || *parser->text == end ? expr : expected(parser, end ? "'}'" : "an operator");
 }
 

@@ -4,7 +4,7 @@
 static bool no_value(const struct expr *expr, struct error *error)
 {
     const char *name = expr->kind == EXPR_NAME ? expr->name : NULL;
-    if (expr->kind == EXPR_OPERATOR && text_equal(expr->name, "[]"))
+    if (expr->kind == EXPR_OPERATOR && text_equal(expr->name, "[]") && expr->parts[1]->kind == EXPR_CONSTANT)
         name = expr->parts[1]->constant.text;
     FAIL_AT(error, expr->where, "%s has no value", name ? text_format("'%s'", name) : "this expression");
     return HELP(error, "give it a value or a default, or put the line under 'optional:' to leave it out");

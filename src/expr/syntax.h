@@ -24,11 +24,13 @@ struct expr {
     int depth;
     struct position where;
     const char *name;
-    struct value constant;
     const struct expr **parts;
     size_t count;
-    struct words keys;
-    bool joins_lists; /* a comprehension whose item is the comprehension of its next `for` */
+    union {
+        struct value constant;
+        struct words keys; /* of a mapping */
+        bool joins_lists;  /* a comprehension whose item is the comprehension of its next `for` */
+    };
 };
 
 struct expr *expr_new(enum expr_kind kind, const char *name, struct position where);

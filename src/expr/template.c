@@ -14,7 +14,7 @@ struct reader {
     const char *text;
     struct position where;
     struct error *error;
-    struct expr *parts;
+    struct expr parts;
     struct buffer literal;
 };
 
@@ -26,21 +26,22 @@ static void skip(struct reader *reader, size_t length)
 
 static void begin(struct reader *reader)
 {
-    reader->parts = expr_new(EXPR_TEMPLATE, NULL, reader->where);
+    reader->parts = (struct expr){.kind = EXPR_TEMPLATE, .where = reader->where};
 }
 
 static void end_literal(struct reader *reader)
 {
-    expr_add(reader->parts, NULL,
-             expr_constant(value_text(buffer_text(&reader->literal)), reader->parts->where));
+    expr_add(&reader->parts, NULL,
+             expr_constant(value_text(buffer_text(&reader->literal)), reader->parts.where));
     reader->literal = (struct buffer){0};
 }
 
 static const struct expr *finish(struct reader *reader)
 {
-    if (reader->literal.length || !reader->parts->count)
+    if (reader->literal.length || !reader->parts.count)
         end_literal(reader);
-    return reader->parts->count == 1 ? reader->parts->parts[0] : reader->parts;
+    return reader->parts.count == 1 ? reader->parts.parts[0]
+                                    : memcpy(NEW(struct expr), &reader->parts, sizeof reader->parts);
 }
 
 /* Takes one character, one escape or one `${}`. */
@@ -62,7 +63,7 @@ static bool read_piece(struct reader *reader)
     const struct expr *expr = expr_parse_prefix(&reader->text, &reader->where, reader->error);
     if (!expr)
         return false;
-    expr_add(reader->parts, NULL, expr);
+    expr_add(&reader->parts, NULL, expr);
     skip(reader, 1);
     return true;
 }
@@ -142,6 +143,14 @@ static const struct expr *read_word(struct reader *reader)
 {
     if (!refuse_shell_word(reader))
         return NULL;
+    size_t plain = 0;
+    while (reader->text[plain] > ' ' && !(reader->text[plain] & 0x80) && !strchr("$'\"", reader->text[plain]))
+        plain++;
+    if (!reader->text[plain] || strchr(BLANKS, reader->text[plain])) {
+        const struct expr *word = expr_constant(value_text(text_slice(reader->text, plain)), reader->where);
+        skip(reader, plain);
+        return word;
+    }
     begin(reader);
     while (*reader->text && !strchr(BLANKS, *reader->text)) {
         bool quoted = *reader->text == '\'' || *reader->text == '"';

@@ -144,7 +144,7 @@ bool resolve_launcher(struct planner *planner)
         recipes = LAUNCHER_AUTO;
 
     enum standing standing = planner->around.standing;
-    bool rendezvous = torchrun_flag(planner, true) || job->elastic_nodes || planner->around.elastic_nodes;
+    bool rendezvous = uses_rendezvous(planner);
     bool lone_node =
         standing == STANDING_NODE && job->nodes == 1 && planner->around.node_rank == 0 && job->needs_mpi;
     bool ok = standing == STANDING_RANK                 ? as_rank(planner, asked)

@@ -39,6 +39,9 @@ static void split_env(struct planner *planner, bool has_stage)
     int cpus =
         table_get(&planner->recipe->mentions, "cpus_per_rank") ? known_cpus_per_rank(planner, has_stage) : 0;
     values[DEFERRED_CPUS_PER_RANK] = cpus ? number_format_int(cpus) : NULL;
+    planner->stage.worker = plan->worker;
+    if (!deferred_any())
+        return;
     struct table shared = {0};
     for (size_t i = 0; i < plan->env.count; i++) {
         const char *value = deferred_fill(plan->env.entries[i].value, values);
@@ -75,7 +78,7 @@ static struct seat own_seat(const struct planner *planner)
     else if (job->launcher == LAUNCHER_NONE && job->gpus > 1)
         seat = (struct seat){0, 0, 1, 1, 1, 0, 1, NULL, NULL};
     seat.master_addr = job->master_addr;
-    seat.master_port = job->master_port;
+    seat.master_port = master_port_of(planner);
     return seat;
 }
 
@@ -173,7 +176,7 @@ static void add_stage(struct planner *planner, bool own_words)
     stage->ranks_per_task = job->task_per_node && own_words ? job->gpus : 1;
     stage->world_size = job->elastic_nodes ? 0 : job->world_size;
     stage->master_addr = job->master_addr;
-    stage->master_port = job->master_port;
+    stage->master_port = master_port_of(planner);
     stage->sysroot = *planner->machine.sysroot ? path_absolute(planner->machine.sysroot) : "";
 
     words_extend(&planner->plan->argv, stage_encode(stage, planner->request->trainrun, escapes));
@@ -222,6 +225,8 @@ static bool start_engine(struct planner *planner)
     job->library = program ? mpi_library_of(program) : MPI_LIBRARY_UNKNOWN;
     if (job->launcher == LAUNCHER_TORCHRUN && !env_get(&planner->env, "PYTHONUNBUFFERED"))
         table_set(&plan->env, "PYTHONUNBUFFERED", "1");
+    if (job->launcher == LAUNCHER_TORCHRUN)
+        job->master_port = master_port_of(planner);
     if (job->hosts.count)
         job->exported = remote_variables(planner);
 

@@ -100,6 +100,12 @@ bool ranks_run_here(const struct planner *planner)
             text_index(job->hosts.items[0].name, LIST_OF("localhost", LOOPBACK)) >= 0);
 }
 
+bool uses_rendezvous(const struct planner *planner)
+{
+    return planner->around.standing != STANDING_RANK &&
+           (torchrun_flag(planner, true) || planner->job->elastic_nodes || planner->around.elastic_nodes);
+}
+
 /* An option, else the recipe's or the inherited variable. */
 static const char *asked_for(const struct planner *planner, const char *option, const char *variable)
 {
@@ -119,11 +125,17 @@ static bool choose_port(struct planner *planner, bool placed)
         planner->plan->claimed_port = port;
     if (!port && placed)
         port = planner->around.master_port ? planner->around.master_port : DEFAULT_MASTER_PORT;
-    if (port)
-        job->master_port = number_format_int(port);
-    else if (job->launcher != LAUNCHER_SRUN) /* whose tasks derive one from the job and the step */
-        job->master_port = deferred_marker(DEFERRED_FREE_PORT);
+    job->master_port = port ? number_format_int(port) : NULL;
     return true;
+}
+
+const char *master_port_of(const struct planner *planner)
+{
+    const struct job *job = planner->job;
+    /* srun's tasks derive one from the job and the step, and a rendezvous has its own. */
+    if (job->master_port || job->launcher == LAUNCHER_SRUN || uses_rendezvous(planner))
+        return job->master_port;
+    return deferred_marker(DEFERRED_FREE_PORT);
 }
 
 bool choose_master(struct planner *planner)
@@ -131,8 +143,7 @@ bool choose_master(struct planner *planner)
     struct job *job = planner->job;
     const struct surroundings *around = &planner->around;
     bool placed = planner->is_rank || (around->standing == STANDING_NODE && job->nodes > 1);
-    if (torchrun_flag(planner, true) || around->elastic_nodes ||
-        (job->launcher == LAUNCHER_TORCHRUN && job->elastic_nodes)) {
+    if (uses_rendezvous(planner)) {
         job->master_addr = planner_option(planner, "master_addr");
         job->master_port = planner_option(planner, "master_port");
         return true;

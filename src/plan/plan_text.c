@@ -89,6 +89,7 @@ static const char *note_markers(const char *text, const void *context)
 unsigned plan_deferred(const struct plan *plan)
 {
     unsigned found = 0;
-    plan_map_text(plan, note_markers, &found);
+    if (deferred_any())
+        plan_map_text(plan, note_markers, &found);
     return found;
 }

@@ -84,7 +84,11 @@ bool resolve_cwd(struct planner *planner);
 bool find_place(struct planner *planner);
 /* Whether the ranks, or our share of them, run on this machine. */
 bool ranks_run_here(const struct planner *planner);
+/* Whether the nodes find each other through torchrun. */
+bool uses_rendezvous(const struct planner *planner);
 bool choose_master(struct planner *planner);
+/* The port that was asked for or is fixed by the job, else a marker for a free one. */
+const char *master_port_of(const struct planner *planner);
 
 /* gpus.c */
 bool planner_devices_choice(struct planner *planner, const char **choice);

@@ -75,7 +75,7 @@ struct words recipe_names(const char *search_path)
 static bool open_file(const char *path, struct recipe_file *file, struct error *error)
 {
     *file = (struct recipe_file){stem_of(path) ? stem_of(path) : path_name(path), path,
-                                 source_read(path, "recipe", error)};
+                                 source_read(path, "recipe", error), NULL};
     return file->source;
 }
 
@@ -110,8 +110,8 @@ bool find_except(const char *word, const char *search_path, const char *except, 
     for (const struct builtin_recipe *builtin = builtin_recipes; builtin->name; builtin++) {
         if (text_equal(builtin->name, word)) {
             struct source *source = NEW(struct source);
-            *source = (struct source){text_format("<%s>", word), builtin->text, strlen(builtin->text)};
-            *file = (struct recipe_file){word, NULL, source};
+            *source = (struct source){text_format("<%s>", word), builtin->text, builtin->length};
+            *file = (struct recipe_file){word, NULL, source, builtin->packed};
             return true;
         }
     }

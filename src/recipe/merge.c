@@ -81,6 +81,14 @@ static bool check_version(const struct node *version, struct error *error)
     return FAIL_AT(error, version->where, "this trainrun reads recipes of version %d only", RECIPE_VERSION);
 }
 
+static const struct node *read_document(struct recipe_file file, struct error *error)
+{
+    if (file.packed)
+        return doc_unpack(&file.packed, file.source);
+    return (text_ends_with(text_lower(file.source->name), ".json") ? doc_read_json
+                                                                   : doc_read_yaml)(file.source, error);
+}
+
 static bool merge_file(struct merger *merger, struct recipe_file file);
 
 static bool merge_parents(struct merger *merger, struct recipe_file child, const struct node *extends)
@@ -116,9 +124,7 @@ static bool merge_file(struct merger *merger, struct recipe_file file)
     if (merger->open.count > RECIPE_MAX_FILES)
         return FAIL(error, "'extends' reaches more than the limit of %d files", RECIPE_MAX_FILES);
 
-    const struct node *doc =
-        (text_ends_with(text_lower(file.source->name), ".json") ? doc_read_json : doc_read_yaml)(file.source,
-                                                                                                 error);
+    const struct node *doc = read_document(file, error);
     if (!doc || !check_version(node_get(doc, "version"), error) ||
         !node_expect_keys(doc, all_keys, "the recipe", error))
         return false;

@@ -153,10 +153,10 @@ static void check_every_node(struct checker *checker, const struct plan *plan, c
     }
     change_environment(&changes);
     struct words *words = &command.words;
-    bool fixed_port = job.master_port && !deferred_in(job.master_port, DEFERRED_FREE_PORT);
+
     WORDS_ADD(words, trainrun, STAGE_FLAG, "check", checker->machine.sysroot,
               number_format_int(plan->job.uneven ? 0 : needs->devices), number_format_int(needs->ranks),
-              fixed_port ? job.master_port : "0");
+              job.master_port ? job.master_port : "0");
     WORDS_ADD(words, needs->script ? "script" : NULL, needs->script);
     add_pairs(words, "run", needs->programs);
     add_pairs(words, "read", needs->reads);

@@ -44,7 +44,6 @@ int exec_words(struct words argv)
     enum { OPEN_FILES = 16384 };
     struct error error;
     limits_raise_open_files(OPEN_FILES);
-    fflush(NULL);
     execvp(argv.items[0], (char *const *)argv.items);
     file_cannot_run(argv.items[0], errno, &error);
     return error_print(&error);

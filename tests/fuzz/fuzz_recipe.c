@@ -31,7 +31,7 @@ static void plan_and_print(const struct recipe *recipe)
     /* What is recorded must open again. */
     const char *text = plan_experiment_text(&plan, "1");
     const struct source *source = text ? source_decode("experiment.yaml", text, strlen(text), &error) : NULL;
-    if (!source || !recipe_load((struct recipe_file){"experiment", NULL, source}, NULL, &error))
+    if (!source || !recipe_load((struct recipe_file){"experiment", NULL, source, NULL}, NULL, &error))
         abort();
 }
 
@@ -42,7 +42,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const struct source *source = source_decode(name, (const char *)data, size, &error);
     /* `extends` may name a file, and reading a device could block. */
     if (source && !strstr(source->text, "dev/") && !strstr(source->text, "proc/")) {
-        const struct recipe *recipe = recipe_load((struct recipe_file){"fuzz", NULL, source}, NULL, &error);
+        const struct recipe *recipe =
+            recipe_load((struct recipe_file){"fuzz", NULL, source, NULL}, NULL, &error);
         if (recipe) {
             recipe_help(recipe);
             plan_and_print(recipe);
