@@ -11,7 +11,8 @@ LARGE, SMALL = 16384, 1638
 def beside_env(bench: Bench, name: str, command: Command) -> str:
     """`env` loads the locale and trainrun does not, so the two are compared with one and without."""
     tables = []
-    for title, locale in (("LANG=C.UTF-8", {"LANG": "C.UTF-8"}), ("no locale", {})):
+    locales: dict[str, dict[str, str]] = {"LANG=C.UTF-8": {"LANG": "C.UTF-8"}, "no locale": {}}
+    for title, locale in locales.items():
         env, reference = {**command.env, **locale}, f"`env {TRUE}`, {title}"
         commands = {name: Command(command.words, env), reference: Command(["/usr/bin/env", TRUE], env)}
         times = interleaved(commands, bench.rounds(1000))

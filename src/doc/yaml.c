@@ -49,6 +49,10 @@ static bool syntax_error(const struct reader *reader)
         FAIL_AT(error, where, "%s %s from line %zu", problem, parser->context, parser->context_mark.line + 1);
     else
         FAIL_AT(error, where, "%s", problem);
+    if (strstr(reader->source->text, "\u00a0"))
+        return HELP(error, "the file holds a no-break space, which YAML does not take for a space");
+    if (text_starts_with(line, "```"))
+        return HELP(error, "remove the Markdown fence");
     if (strstr(line, "${") || strpbrk(line, "'["))
         return HELP(error, "put double quotes around a value that holds ': ', starts with a quote or "
                            "bracket, or has ${...} inside [] or {}");

@@ -1,6 +1,8 @@
 /* Walks the tree. Every node is charged to the scope's budget, so no recipe can run for long. */
 #include "syntax.h"
 
+#include <string.h>
+
 #include "trainrun/arena.h"
 
 enum { NODE_WORK = 64 };
@@ -36,6 +38,10 @@ static bool eval(struct walk walk, const struct expr *expr, struct value *value)
 static bool truth_of(struct walk walk, const struct expr *expr, struct value value, bool *truth)
 {
     *truth = value_truth(value);
+    if (value.kind == VALUE_TEXT && value.weight <= strlen("false") &&
+        text_index(text_lower(value.text), LIST_OF("false", "no", "off", "0")) >= 0)
+        return FAIL_AT(walk.error, expr->where, "the text '%s' would count as true here", value.text) ||
+               HELP(walk.error, "give the option 'type: bool' or 'type: int', or compare it with ==");
     return value.kind != VALUE_DEFERRED ||
            FAIL_AT(walk.error, expr->where, "a value chosen at launch cannot decide a condition");
 }
@@ -151,7 +157,12 @@ static bool eval_logic(struct walk walk, const struct expr *expr, struct value *
 {
     const struct expr *condition = expr->parts[expr->kind == EXPR_CHOICE];
     bool truth;
-    if (!eval(walk, condition, value) || !truth_of(walk, condition, *value, &truth))
+    if (!eval(walk, condition, value))
+        return false;
+    /* `a or b` picks a value rather than tests one, so any text may be picked. */
+    if (expr->kind == EXPR_OR && value->kind == VALUE_TEXT && *value->text)
+        return true;
+    if (!truth_of(walk, condition, *value, &truth))
         return false;
     if (expr->kind == EXPR_CHOICE)
         return eval(walk, expr->parts[truth ? 0 : 2], value);

@@ -93,11 +93,11 @@ static bool read_type(const struct node *entry, struct recipe_option *option, st
     struct value name;
     if (!type) {
         /* As text, `false` would be true in every condition. */
-        int boolean = fallback && !option->standard && fallback->style == STYLE_PLAIN
-                          ? text_index(fallback->text, LIST_OF("false", "False", "true", "True"))
+        int boolean = fallback && !option->standard && fallback->text && fallback->style == STYLE_PLAIN
+                          ? text_index(text_lower(fallback->text), LIST_OF("false", "true"))
                           : -1;
         if (boolean >= 0)
-            option->spec.type = boolean < 2 ? OPTION_SWITCH : OPTION_BOOL;
+            option->spec.type = boolean ? OPTION_BOOL : OPTION_SWITCH;
         return true;
     }
     if (!read_as(type, "'type'", (struct option){.choices = type_names}, &name, error))

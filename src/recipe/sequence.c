@@ -48,13 +48,13 @@ bool compile_template(struct compiler *compiler, const struct node *node, const 
 static bool plain_value(const struct node *node, struct value *value)
 {
     const char *text = node->text;
-    int boolean = text_index(text, LIST_OF("false", "true", "False", "True"));
+    int boolean = text_index(text_lower(text), LIST_OF("false", "true"));
     int64_t integer;
     double real;
     if (node_is_null(node))
         *value = value_none();
     else if (boolean >= 0)
-        *value = value_bool(boolean % 2);
+        *value = value_bool(boolean);
     else if (text[strspn(text, "0123456789+-.eE")] || number_parse_float(text, &real) != NUMBER_OK)
         return false;
     else

@@ -165,7 +165,8 @@ def test_a_failed_copy_of_the_hcl_file_starts_no_worker(lab):
 
 
 def test_a_forwarded_secret_goes_by_name(box):
-    done = box.ok("--dry-run=json", *scaled("habana-unet2d"), env={**TWO_HOSTS, "HABANA_TOKEN": "hunter2", "BUILD_ID": 7})
+    done = box.ok("--dry-run=json", *scaled("habana-unet2d"),
+                  env={**TWO_HOSTS, "HABANA_TOKEN": "hunter2", "BUILD_ID": 7})
     argv = json.loads(done.stdout)["argv"]
     assert "HABANA_TOKEN" in argv and "BUILD_ID=7" in argv and "hunter2" not in done.stdout + done.stderr
 

@@ -49,7 +49,8 @@ def test_locked_memory_matters_only_with_rdma_hardware(box):
 
 
 def test_a_low_open_file_limit_is_raised_for_an_execd_worker(box):
-    done = box.ok("--", "sh", "-c", "ulimit -n", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 2000)))
+    done = box.ok("--", "sh", "-c", "ulimit -n",
+                  preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 2000)))
     assert done.stdout == "2000\n"
 
 
@@ -77,7 +78,8 @@ def test_an_mpi_that_horovodrun_cannot_drive(box):
 
 
 def test_the_script_asks_for_what_the_command_needs(box):
-    script = box.ok("--sbatch", "-N", "3", "--launcher-arg", "--time=1:00", "--launcher-arg=-p", "--launcher-arg", "big",
+    script = box.ok("--sbatch", "-N", "3", "--launcher-arg", "--time=1:00", "--launcher-arg=-p", "--launcher-arg",
+                    "big",
                     "--requeue", "--grace", "90", "-n", "8", "torch-resnet", "--steps", "5", env=slurm_task()).stdout
     directives = [line.removeprefix("#SBATCH ") for line in script.splitlines() if line.startswith("#SBATCH")]
     assert directives == ["--job-name=torch-resnet", "--nodes=3", "--ntasks-per-node=8", "--gpus-per-node=8",

@@ -260,7 +260,8 @@ open("saved." + os.environ["RANK"], "w")'
 def test_the_warning_reaches_every_rank_before_the_requeue(cluster, warning):
     box = cluster.box
     box.write("bin/saves", SAVES, executable=True)
-    job = cluster.submit(box.ok("--sbatch", "-N", "2", "-n", "2", "--requeue", "--launcher-arg=--time=60", "--", "saves").stdout)
+    job = cluster.submit(box.ok("--sbatch", "-N", "2", "-n", "2", "--requeue", "--launcher-arg=--time=60", "--",
+                                "saves").stdout)
     wait_until(lambda: len(list(box.path.glob("ready.?"))) == 4, "the ranks", LONG)
     if warning == "time limit":
         cluster.ok("scontrol", "update", f"JobId={job}", "TimeLimit=1")

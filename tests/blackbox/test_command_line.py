@@ -55,7 +55,8 @@ def test_bad_input_is_refused_with_its_cause(box, words, message):
 
 
 @pytest.mark.parametrize("placement", ["", "-n 2", "-n 2 --mpi"])
-@pytest.mark.parametrize("target, status", [("-- nosuch", 127), ("./nosuch", 127), ("nosuch.py", 127), ("./plain", 126)])
+@pytest.mark.parametrize("target, status",
+                         [("-- nosuch", 127), ("./nosuch", 127), ("nosuch.py", 127), ("./plain", 126)])
 def test_a_worker_that_cannot_run_starts_and_writes_nothing(box, placement, target, status):
     box.write("plain", "text")
     message = box.refused("--record", "record", *placement.split(), *target.split(), status=status)

@@ -79,7 +79,8 @@ def test_ranks_are_bound_on_real_cpus(box, launcher):
     box.recorder()
     if launcher != "local":
         use_mpi(box, launcher)
-    box.ok("-n", "2", "--devices", "cpu", "--bind", "cores", *([] if launcher == "local" else ["--mpi"]), "--", "worker")
+    box.ok("-n", "2", "--devices", "cpu", "--bind", "cores", *([] if launcher == "local" else ["--mpi"]), "--",
+           "worker")
     first, second = (set(record["cpus"]) for record in box.records())
     assert first and second and not first & second
 

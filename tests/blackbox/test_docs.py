@@ -43,7 +43,8 @@ def test_examples_do_what_the_page_says(box, page):
     for session in blocks(page, "console"):
         for command, expected in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", session, re.M):
             output = box.call(["sh", "-c", f"exec 2>&1; {command}"]).stdout
-            pattern = "".join(r"(?:.*\n)*" if line == "..." else re.escape(line) + "\n" for line in expected.splitlines())
+            pattern = "".join(r"(?:.*\n)*" if line == "..." else re.escape(line) + "\n"
+                              for line in expected.splitlines())
             assert re.fullmatch(pattern, output), f"$ {command}\n{output}"
     for script in blocks(page, "sh"):
         for line in commands(script):
@@ -71,7 +72,8 @@ def test_links_lead_somewhere():
     for page, link in links:
         name, _, anchor = link.partition("#")
         text = (page.parent / name if name else page).read_text()
-        headings = [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in re.findall(r"^#+ (.*)", text, re.M)]
+        headings = [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
+                    for title in re.findall(r"^#+ (.*)", text, re.M)]
         assert not anchor or anchor in headings, (page.name, link)
 
 
@@ -93,7 +95,8 @@ def c_strings(path, array):
 
 
 def test_every_key_name_and_function_of_recipes_is_documented():
-    keys, option_keys = c_strings("src/recipe/merge.c", "all_keys"), c_strings("src/recipe/recipe_options.c", "option_keys")
+    keys, option_keys = c_strings("src/recipe/merge.c", "all_keys"), c_strings("src/recipe/recipe_options.c",
+                                                                               "option_keys")
     names = c_strings("src/plan/names.c", "facts") + c_strings("src/plan/names.c", "functions")
     for text in (man_text("trainrun-recipe.5"), (ROOT / "docs/recipes.md").read_text()):
         assert missing(keys + option_keys + names + c_strings("src/expr/functions.c", "functions"), text) == []

@@ -56,6 +56,12 @@ def test_yaml_spellings_of_one_recipe(box, text):
     assert box.plan("r.yaml") == clean
 
 
+@pytest.mark.parametrize("off", ["false", "False", "FALSE"])
+def test_false_is_false_in_any_case(box, off):
+    box.write("r.yaml", f"options: {{fast: {off}}}\ncommand: [w, {{if: fast, then: x}}]")
+    assert (box.plan("r.yaml")["argv"], box.plan("r.yaml", "--fast")["argv"]) == (["w"], ["w", "x"])
+
+
 def test_the_locale_changes_nothing(box):
     built = box.call(["localedef", "-i", "de_DE", "-f", "UTF-8", box.path / "de_DE.UTF-8"])
     assert built.returncode == 0, built.stderr
@@ -80,6 +86,9 @@ def test_the_locale_changes_nothing(box):
     ("r.yaml", "command: w \u2013\u2013lr\n", "1:12", "dash"),
     ("r.yaml", "command: w\u00a0x\n", "1:11", "no-break space"),
     ("r.yaml", "command: w \u201cx y\u201d\n", "1:12", "typographic quote"),
+    ("r.yaml", "command: [w, {if: fast, then: x}]\noptions: {fast: no}", "1:19", "'no' would count as true"),
+    ("r.yaml", "command: w\nenv:\u00a0x\nlet: {}", "3:1", "no-break space"),
+    ("r.yaml", "```yaml\ncommand: w\n```", "1:1", "Markdown fence"),
     ("r.yaml", "# only a comment\n", "1:1", "empty"),
     ("r.yaml", b"command: w\nenv: {A: caf\xe9}\n", "2:13", "not UTF-8"),
     ("r.yaml", 'command: "w \\0"\n', "1:10", "NUL"),

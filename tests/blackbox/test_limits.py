@@ -40,7 +40,7 @@ PAST_A_LIMIT = {
     "chained names": lambda: laughs("[x]", "X", levels=20000),
     "loops": lambda: "command: [w, {for: a in range(99999), then: [{for: b in range(99999), then: []}]}]",
     "words": lambda: "let: {r: range(200000)}\ncommand: [w, {for: a in r, then: '${r}'}]",
-    "repeated words": lambda: "let: {t: \"'x'.join(range(99999))\"}\ncommand: [w, {for: a in range(9999), then: '${t}'}]",
+    "repeated words": lambda: "let: {t: \"'x'.join(range(99999))\"}\ncommand: {for: a in range(999), then: '${t}'}",
     "replace": lambda: "let: {t: \"'x'.join(range(99999))\"}\ncommand: w ${t.replace('x', t)}",
     "files": lambda: "let: {r: range(200000)}\ncommand: w\nfiles: {for: a in r, path: f, json: '${r}'}",
     "per rank": lambda: "set: {gpus: 4096}\ncommand: w\nper_rank: {before: '${range(99999)}'}",

@@ -45,7 +45,8 @@ def test_ranks_of_one_step_agree_on_the_master(box):
 def test_one_process_per_node_starts_that_nodes_ranks(box, env, words):
     plan = box.plan(*words, "-b", "2", "--", "w", env=env)
     assert (plan["launcher"], [rank["rank"] for rank in plan["ranks"]]) == ("local", [4, 5, 6, 7])
-    assert (plan["env"]["MASTER_ADDR"], plan["env"]["WORLD_SIZE"], plan["values"]["global_batch_size"]) == ("n1", "8", 16)
+    assert (plan["env"]["MASTER_ADDR"], plan["env"]["WORLD_SIZE"], plan["values"]["global_batch_size"]) == ("n1", "8",
+                                                                                                            16)
 
 
 def test_an_elastic_pod_goes_to_torchrun(box):
@@ -185,6 +186,7 @@ def test_variables_are_forwarded_by_name(box):
     env = {"PYTHONPATH": "/opt/x", "TRACKER_TOKEN": "dummy", "OMP_NUM_THREADS": 3, "OTHER": 1}
     argv = box.plan(*words, env=env)["argv"]
     exported = {name for flag, name in zip(argv, argv[1:]) if flag == "-x"}
-    assert exported >= {"PYTHONPATH", "TRACKER_TOKEN", "A", "OMP_NUM_THREADS", "TRAINRUN_GPUS"} and "OTHER" not in exported
+    assert exported >= {"PYTHONPATH", "TRACKER_TOKEN", "A", "OMP_NUM_THREADS",
+                        "TRAINRUN_GPUS"} and "OTHER" not in exported
     for mode in ("--dry-run", "--dry-run=json"):
         assert "dummy" not in box.ok(mode, *words, env=env).stdout

@@ -74,7 +74,8 @@ def test_doubles_print_as_repr_does(box):
     generator = random.Random(2)
     doubles = [struct.unpack("d", struct.pack("Q", generator.getrandbits(64)))[0] for _ in range(10000)]
     doubles += [generator.random() * 10 ** generator.randint(-6, 18) for _ in range(10000)]
-    doubles += [round(generator.random() * 10 ** generator.randint(-6, 9), generator.randint(0, 16)) for _ in range(5000)]
+    doubles += [round(generator.random() * 10 ** generator.randint(-6, 9), generator.randint(0, 16))
+                for _ in range(5000)]
     doubles += [2.0 ** exponent for exponent in range(-1074, 1024)]
     doubles = [value for value in doubles if value - value == 0]
     box.write("r.yaml", "command: w ${[float(word) for word in rest[1:]]}")

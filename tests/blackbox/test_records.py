@@ -123,7 +123,8 @@ def test_the_version_and_the_models_commit(box):
 
 
 def test_secrets_reach_the_worker_but_no_record_log_or_launch_line(box):
-    box.write("r.yaml", "command: sh -c 'echo \"$0 $1\"; env' --key=${env.HF_TOKEN} ${rest}\nenv: {COPY: '${env.HF_TOKEN}'}")
+    box.write("r.yaml",
+              "command: sh -c 'echo \"$0 $1\"; env' --key=${env.HF_TOKEN} ${rest}\nenv: {COPY: '${env.HF_TOKEN}'}")
     env = {"HF_TOKEN": "hunter2-one", "DB": "pg://me:hunter2-two@db/x"}
     done = box.ok("--log-dir", "rec", "--env", "MY_PASSWORD=hunter2-three", "r.yaml", "x" + env["DB"], env=env)
     assert done.stdout.startswith(f"--key=hunter2-one x{env['DB']}\n") and "hunter2-three" in done.stdout

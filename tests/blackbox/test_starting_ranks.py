@@ -61,7 +61,8 @@ def test_a_busy_port_is_named_before_anything_starts(box, launcher):
     box.recorder()
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
-        assert f"port {port} " in box.refused("-n", "2", "--launcher", launcher, "--", "worker", env={"MASTER_PORT": port})
+        assert f"port {port} " in box.refused("-n", "2", "--launcher", launcher, "--", "worker",
+                                              env={"MASTER_PORT": port})
         assert f"port {port} " in box.refused("-n", "2", "--master-port", port, "--", "worker")
     assert "not a port" in box.refused("-n", "2", "--", "worker", env={"MASTER_PORT": "http"})
 
@@ -110,7 +111,8 @@ def test_a_torchrun_command_line_works(box, words, argv):
     assert (plan["launcher"], plan["argv"], len(plan["ranks"]), done.stderr) == ("local", argv, 2, "")
 
 
-@pytest.mark.parametrize("count, gpus, ranks", [("auto", 2, 2), ("gpu", 2, 2), ("cpu", 2, 6), ("auto", 0, 6), ("4", 2, 4)])
+@pytest.mark.parametrize("count, gpus, ranks",
+                         [("auto", 2, 2), ("gpu", 2, 2), ("cpu", 2, 6), ("auto", 0, 6), ("4", 2, 4)])
 def test_processes_per_node(box, count, gpus, ranks):
     machine = FakeMachine(box.path / "root").cpus(1, 6).allowed(range(6)).nvidia(gpus)
     assert len(box.plan("--sysroot", machine, "--nproc-per-node", count, "t.py")["ranks"]) == ranks
@@ -166,7 +168,8 @@ def test_torchruns_log_options(box, words, stdout, stderr):
 
 
 def test_an_elastic_range_goes_to_torchrun(box):
-    plan = box.plan(*"--nnodes 1:4 --nproc-per-node 2 --rdzv-backend c10d --rdzv-endpoint a:1 --max-restarts 3 t.py".split())
+    words = "--nnodes 1:4 --nproc-per-node 2 --rdzv-backend c10d --rdzv-endpoint a:1 --max-restarts 3 t.py"
+    plan = box.plan(*words.split())
     assert " ".join(plan["argv"]) == ("torchrun --nnodes=1:4 --nproc_per_node=2 --rdzv_backend=c10d --rdzv_endpoint=a:1"
                                       " --max_restarts=3 --no_python python3 t.py")
     assert "TRAINRUN_WORLD_SIZE" not in plan["env"]
