@@ -5,7 +5,7 @@ extends: habana
 # The worker reads the same options, so it gets them as typed and applies the defaults itself.
 options:
   --hvd_workers:    {type: int, help: "Workers per node (default: 1)"}
-  gpus:             {flags: [], from: "None if hvd_workers == None else max(hvd_workers, 1)"}
+  gpus:             {flags: [], from: "None if hvd_workers == None or placed else max(hvd_workers, 1)"}
   -b, --batch_size: 2
   -e, --epochs:     200
   precision:        {flags: [-d, --data_type], default: bf16, choices: [bf16, fp32]}
@@ -36,6 +36,7 @@ options:
   --run_deterministic:    false
 
 let:
+  workers: hvd_workers
   log_name: "'cycle_gan'"
 
 command:

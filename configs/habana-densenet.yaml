@@ -5,7 +5,7 @@ extends: habana
 # The worker reads the same options, so it gets them as typed and applies the defaults itself.
 options:
   --num_workers_per_hls: {type: int, help: "Workers per node (default: 1)"}
-  gpus:         {flags: [], from: "None if num_workers_per_hls == None else max(num_workers_per_hls, 1)"}
+  gpus:         {flags: [], from: "None if num_workers_per_hls == None or placed else max(num_workers_per_hls, 1)"}
   --batch_size: 256
   --epochs:     90
   --seed:
@@ -33,19 +33,24 @@ options:
   --use_hpu_strategy:            false
   --deterministic:               false
   --kubernetes_run:              {type: switch}
+  # `trainrun -n 8` alone says nothing about how the workers cooperate.
+  adds_strategy: {flags: [], type: bool, default: "${not given('num_workers_per_hls')}"}
 abbreviations: false
 
 let:
+  workers: num_workers_per_hls
   log_name: "'demo_densenet_log'"
 
 warn:
-  - if: distributed and given('num_workers_per_hls') and not use_hpu_strategy
+  - if: distributed and not (use_hpu_strategy or adds_strategy)
     message: without --use_hpu_strategy, each of the ${world_size} workers trains alone
 
 command:
   - ${python} ${dir}/train.py
   - if: distributed and not given('num_workers_per_hls')
-    then: --num_workers_per_hls ${gpus} ${[] if use_hpu_strategy else '--use_hpu_strategy'}
+    then: --num_workers_per_hls ${gpus}
+  - if: distributed and adds_strategy and not use_hpu_strategy
+    then: --use_hpu_strategy
   - ${args}
 
 reads: ${dataset_dir}

@@ -6,7 +6,7 @@ options:
   --use_horovod:    {type: int, bare: 8, help: Scale out to this many workers per node; 8 if no number follows}
   # The worker has no such flag.
   --kubernetes_run: {in_args: not distributed}
-  gpus:             {flags: [], from: "None if use_horovod == None else max(use_horovod, 1)"}
+  gpus:             {flags: [], from: "None if use_horovod == None or placed else max(use_horovod, 1)"}
   batch_size:       {flags: []}
   epochs:           {flags: []}
   precision:        {flags: [], choices: [fp32, bf16]}
@@ -15,10 +15,13 @@ unknown: forward
 help_option: forward
 
 let:
+  workers: use_horovod
   log_name: "'demo_efficientdet'"
   distributed: world_size > 1 or use_horovod != None
 
 refuse:
+  - if: batch_size != None and any(word.split('=')[0] == '--train_batch_size' for word in rest)
+    message: the batch size is given both before the recipe and as --train_batch_size
   - if: use_horovod != None and use_horovod < 2 and not kubernetes_run
     message: |
       --use_horovod needs at least 2 workers, not ${use_horovod}

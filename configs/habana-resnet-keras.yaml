@@ -4,6 +4,8 @@ extends: habana-imagenet
 
 options:
   lr: {flags: []}
+  # An option, so that a record keeps the rate on any number of workers.
+  lars_rate: {flags: [], default: "${9.5 if distributed or num_workers_per_hls not in [None, 1] else 2.5}"}
 
 let:
   log_name: "'demo_resnet_keras_log'"
@@ -13,7 +15,7 @@ let:
   uses_strategy: not uses_horovod and '--distribution_strategy' in packed
   hierarchical: "'--horovod_hierarchical_allreduce' in rest or env.HOROVOD_HIERARCHICAL_ALLREDUCE == '1'"
   lars_defaults:
-    - [--base_learning_rate, "${None if lr != None else 9.5 if distributed else 2.5}"]
+    - [--base_learning_rate, "${None if lr != None else lars_rate}"]
     - [--warmup_epochs, 3]
     - [--lr_schedule, polynomial]
     - [--label_smoothing, 0.1]
@@ -23,6 +25,8 @@ let:
   adds_horovod: distributed and not uses_horovod and not uses_strategy and not given('num_workers_per_hls')
 
 refuse:
+  - if: lr != None and '--base_learning_rate' in rest_flags
+    message: the rate is given both before the recipe and as --base_learning_rate
   - if: distributed and not (uses_horovod or uses_strategy or adds_horovod)
     message: |
       several workers would each train alone

@@ -9,7 +9,7 @@ options:
   gpus:
     flags: []
     from: >-
-      None if hvd_workers == None or (kubernetes_run and is_rank) else
+      None if hvd_workers == None or placed else
       1 if hvd_workers <= 1 else
       max(num_workers_per_hls, 1) if num_workers_per_hls != None else
       8 if listed_hosts else hvd_workers
@@ -43,6 +43,7 @@ options:
   --static:                      false
 
 let:
+  workers: hvd_workers
   log_name: "'demo_ssd'"
   distributed: world_size > 1 or (kubernetes_run and (hvd_workers or 1) > 1)
 

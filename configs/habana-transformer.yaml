@@ -4,7 +4,7 @@ extends: habana
 
 options:
   --hvd_workers:     {type: int, help: "Workers per node (default: 1)"}
-  gpus:              {flags: [], from: "None if hvd_workers == None else max(hvd_workers, 1)"}
+  gpus:              {flags: [], from: "None if hvd_workers == None or placed else max(hvd_workers, 1)"}
   -bs, --batch_size: {default: 4096, help: Tokens per batch on each worker}
   lr:                {flags: [-lrc, --learning_rate_constant], default: 2.0}
   precision:         {flags: [-d, --dtype], default: bf16, choices: [fp32, bf16]}
@@ -36,10 +36,12 @@ options:
   kubernetes_run:              {flags: []}
 
 let:
+  workers: hvd_workers
   log_name: "'demo_transformer_log'"
   problem: "'translate_ende_wmt32k_packed'"
   scoring: schedule == 'calc_bleu'
   distributed: world_size > 1 and not scoring
+  uses_hosts: gpus > 1 and not scoring
 
   model_words:
     - --data_dir=${data_dir}

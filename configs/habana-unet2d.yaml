@@ -5,7 +5,7 @@ extends: habana
 # The worker reads the same options, so it gets them as typed and applies the defaults itself.
 options:
   --hvd_workers:    {type: int, help: "Workers per node (default: 1)"}
-  gpus:             {flags: [], from: "None if hvd_workers == None else max(hvd_workers, 1)"}
+  gpus:             {flags: [], from: "None if hvd_workers == None or placed else max(hvd_workers, 1)"}
   -b, --batch_size: 8
   lr:               {flags: [--learning_rate], default: 0.0001}
   precision:        {flags: [-d, --dtype], default: bf16, choices: [fp32, bf16]}
@@ -40,6 +40,7 @@ options:
   --log_all_workers:     false
 
 let:
+  workers: hvd_workers
   log_name: "'demo_unet2d'"
 
 command:

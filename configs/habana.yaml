@@ -8,13 +8,18 @@ options:
 
 let:
   log_name: "'training_run_log'"
+  # The count in the launcher's own words. Under Kubernetes it may be per node or in all.
+  workers: None
+  placed: kubernetes_run and is_rank
   distributed: world_size > 1
+  uses_hosts: gpus > 1 and not kubernetes_run
   starts_mpirun: distributed and engine == 'mpirun'
   tmp: join_path(env.HOME, 'tmp')
 
   listed_hosts: env.MULTI_HLS_IPS.split(',') if env.MULTI_HLS_IPS else []
+  host_names: "[name.strip() for name in listed_hosts]"
   # MULTI_HLS_IPS reaches the files as it was typed.
-  node_names: listed_hosts if [name.strip() for name in listed_hosts] == hosts else hosts
+  node_names: listed_hosts if host_names == hosts else hosts
   multi_node: bool(hosts) and not (in_allocation and nodes == 1 and not listed_hosts)
 
   # Two threads per core are assumed, unless the ranks are mapped by slot.
@@ -46,6 +51,10 @@ let:
      if name in ['VIRTUAL_ENV', 'MULTI_HLS_IPS'] or any(part in name for part in forwarded_parts)]
 
 refuse:
+  - if: placed and workers not in [None, gpus, world_size]
+    message: ${workers} workers were asked for, but this job has ${world_size}, with ${gpus} per node
+  - if: uses_hosts and not all(host_names)
+    message: MULTI_HLS_IPS is '${env.MULTI_HLS_IPS}', which has an empty entry
   - if: distributed and not kubernetes_run and env.OMPI_COMM_WORLD_SIZE != None
     message: |
       this is already inside an MPI job
@@ -63,7 +72,7 @@ refuse:
     message: HCL_CONFIG_PATH names '${env.HCL_CONFIG_PATH}', which cannot be read
   - if: uses_hcl and kubernetes_run and not env.HCL_CONFIG_PATH
     message: with --kubernetes_run and the HCL API, HCL_CONFIG_PATH must name the job's HCL file
-  - if: writes_hcl and not hcl_port.strip().isdigit()
+  - if: writes_hcl and not hcl_port.strip().replace('_', '').replace('+', '').isdigit()
     message: HCL_PORT is '${hcl_port}', but must be a port number
   - if: writes_hcl and nodes > 1 and engine != 'mpirun'
     message: |
@@ -73,11 +82,13 @@ refuse:
     message: every host must have the same number of workers
 
 warn:
+  - if: distributed and not kubernetes_run and processes < world_size
+    message: one process is started, though the job is planned for ${world_size}
   - if: listed_hosts and not distributed
     message: MULTI_HLS_IPS has no effect with a single worker
 
-hosts: ${[name.strip() for name in listed_hosts] if gpus > 1 and not kubernetes_run else None}
-launcher: ${'mpirun' if distributed and not kubernetes_run else 'none'}
+hosts: ${host_names if uses_hosts and all(host_names) else None}
+launcher: ${'mpirun' if distributed and not kubernetes_run else 'auto' if in_allocation and world_size == 1 else 'none'}
 mpi: ${distributed}
 
 engine_words:

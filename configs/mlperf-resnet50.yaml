@@ -4,7 +4,8 @@ description: ResNet-50 as submitted to MLPerf Training v0.6, with MXNet and Horo
 # Numbers keep their spelling, as in the submission's logs.
 options:
   preset:     {env: DGXSYSTEM, default: DGX1}
-  gpus:       {flags: [], env: SLURM_NTASKS_PER_NODE}
+  gpus:       {flags: [], from: None if resized else tasks_per_node or machine_gpus}
+  nodes:      {flags: [], from: None if resized else machine_nodes}
   batch_size: {flags: [--batch-size]}
   lr:         {keep_text: true}
   epochs:     {flags: [--num-epochs]}
@@ -33,25 +34,32 @@ options:
   --dali-prefetch-queue: {type: int, min: 1}
   --dali-cache-size:    {type: int, min: 0}
   --dali-roi-decode:    {type: int, keep_text: true}
+  tasks_per_node: {flags: [], type: int, min: 1, env: SLURM_NTASKS_PER_NODE}
+  machine_gpus:   {flags: [], type: int}
+  machine_nodes:  {flags: [], type: int}
   streams: {flags: []}
   groups:  {flags: []}
   margin:  {flags: []}
 
 presets:
   DGX1: &single
-    {nodes: 1, gpus: 8, batch_size: 208, lr: 5, warmup_epochs: 5, eval_offset: 3, epochs: 72,
+    {machine_nodes: 1, machine_gpus: 8, batch_size: 208, lr: 5, warmup_epochs: 5, eval_offset: 3, epochs: 72,
      dali_prefetch_queue: 5, dali_cache_size: 0, dali_roi_decode: 1, streams: 1, groups: 20, margin: 32}
-  DGX2: {<<: *single, gpus: 16, lr: 10}
+  DGX2: {<<: *single, machine_gpus: 16, lr: 10}
   DGX1_multi: &multi
-    {nodes: 130, gpus: 8, batch_size: 52, lr: 38, warmup_epochs: 25, eval_offset: 1, epochs: 90,
+    {machine_nodes: 130, machine_gpus: 8, batch_size: 52, lr: 38, warmup_epochs: 25, eval_offset: 1, epochs: 90,
      dali_prefetch_queue: 3, dali_cache_size: 6144, dali_roi_decode: "${env.DALI_ROI_DECODE or 0}",
      streams: 2, groups: 16, margin: 64}
-  DGX2_multi: {<<: *multi, nodes: 96, gpus: 16, batch_size: 39, lr: 40.7, warmup_epochs: 33, margin: 32}
+  DGX2_multi:
+    {<<: *multi, machine_nodes: 96, machine_gpus: 16, batch_size: 39, lr: 40.7, warmup_epochs: 33, margin: 32}
   DGX2_multi_32x16x65:
-    {<<: *multi, nodes: 32, gpus: 16, batch_size: 65, lr: 31.2, eval_offset: 3, epochs: 77, margin: 32,
-     network: resnet-v1b-fl}
+    {<<: *multi, machine_nodes: 32, machine_gpus: 16, batch_size: 65, lr: 31.2, eval_offset: 3, epochs: 77,
+     margin: 32, network: resnet-v1b-fl}
 
 let:
+  # A rank that is told another number per node takes the job's size as it finds it.
+  resized: is_rank and tasks_per_node != None
+  listed_gpus: tasks_per_node if resized else gpus
   horovod: kv_store == 'horovod'
   # Unless --bind is given, ranks get the CPUs, memory and adapter that they have on the preset's machine.
   hard_wired: horovod and bind == None
@@ -73,6 +81,13 @@ refuse:
       add --bind numa, --bind cores or --bind none
 
 warn:
+  - if: horovod and processes < world_size
+    message: one process is started, though the job is planned for ${world_size}
+  - if: listed_gpus != gpus
+    message: SLURM_NTASKS_PER_NODE is ${listed_gpus}, but this node has ${gpus} ranks
+  - for: name in ['BATCHSIZE', 'LR']
+    if: name in env
+    message: the variable ${name} has no effect; give --batch-size or --lr
   - if: hard_wired and not hosts and cpu_count < 2 * machine.cores
     message: >-
       the preset ${preset} binds to ${2 * machine.cores} CPUs, but this machine has ${cpu_count};
@@ -96,7 +111,7 @@ per_rank:
     OMPI_MCA_btl_openib_if_include: {value: "mlx5_${machine.adapters[local_rank // 2]}", if: hard_wired}
 
 command:
-  - ${python} train_imagenet.py --gpus ${','.join(range(gpus))}
+  - ${python} train_imagenet.py --gpus ${','.join(range(listed_gpus))}
   # Under Horovod the worker's batch is per GPU; otherwise it divides it among its GPUs.
   - --batch-size ${batch_size if horovod else global_batch_size} --kv-store ${kv_store} --lr ${scaled_lr}
   - --lr-step-epochs pow2 --lars-eta 0.001 --label-smoothing 0.1 --wd 0.0002
@@ -122,7 +137,7 @@ reads:
     then: ${join_path(data_root, name)}
 
 env:
-  NGPUS: ${gpus}
+  NGPUS: ${listed_gpus}
   HOROVOD_CYCLE_TIME: 0.1
   HOROVOD_FUSION_THRESHOLD: 67108864
   HOROVOD_NUM_STREAMS: ${streams}

@@ -34,6 +34,10 @@ refuse:
       with --kv-store device one process drives every GPU, but this job has ${processes}
       use --kv-store horovod
 
+warn:
+  - if: kv_store == 'horovod' and launcher == 'horovod' and processes < world_size
+    message: one process is started, though the job is planned for ${world_size}
+
 python: python
 launcher: ${started_by}
 mpi: ${kv_store == 'horovod'}

@@ -14,6 +14,10 @@ let:
   # These one-dash spellings work on Open MPI 4 alone. Anywhere else, trainrun writes the line.
   classic_line: engine == 'mpirun' and mpi_flavor == 'openmpi4' and not hosts
 
+warn:
+  - if: processes < world_size
+    message: one process is started, though the job is planned for ${world_size}
+
 python: python
 mpi: true
 engine_words:

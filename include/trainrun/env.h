@@ -14,8 +14,9 @@ struct words env_entries(const struct table *env, const struct table *changes);
 
 /* Judged by name, or by a password inside a URL. `value` may be NULL. */
 bool env_looks_secret(const char *name, const char *value);
-/* The values that must not be shown. Very short ones are left out: they would match everywhere. */
-struct words env_secrets(const struct table *env);
+/* Adds the values that must not be shown, also as JSON and the stage escape them. The longest stay first,
+ * since one may hold another. Very short ones are left out: they would match everywhere. */
+void env_add_secrets(const struct table *env, struct words *secrets);
 #define ENV_HIDDEN "<hidden>"
 /* `text` with each of `secrets` replaced by ENV_HIDDEN. */
 const char *env_hide(const char *text, struct words secrets);

@@ -29,7 +29,7 @@ struct rank_plans {
 /* The seat of one task of an engine, which starts `ranks_per_task` ranks. */
 struct seat seat_of_task(const struct surroundings *around, int ranks_per_task);
 /* The variables that all ranks of a seat share. */
-struct table seat_env(const struct seat *seat, bool supervised, const struct table *inherited);
+struct table seat_env(const struct seat *seat, const struct stage *stage, const struct table *inherited);
 /* Threads for each of `local_size` ranks, within the CPUs that we may use. */
 int cpus_per_rank(const struct machine *machine, int local_size);
 

@@ -71,6 +71,7 @@ struct recipe {
         refuse, warn;
     struct table engine_words; /* a launcher's name to `const struct sequence *` */
     struct table env;          /* to `const struct recipe_variable *` */
+    struct table given_env;    /* the same; they count as --env */
     struct sequence rank_prefix;
     struct table rank_env;
 };

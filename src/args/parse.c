@@ -39,7 +39,8 @@ static bool record(struct parser *parser, struct occurrence occurrence, const ch
     else if (occurrence.was_bare)
         text = occurrence.option->bare;
     if (!text)
-        return FAIL(parser->error, "%s needs a value", label);
+        return FAIL(parser->error, "%s needs a value%s", label,
+                    occurrence.option->type == OPTION_BOOL ? ", true or false" : "");
     if (!option_convert(occurrence.option, label, text, &occurrence.value, parser->error))
         return false;
     APPEND(parser->parsed->items, parser->parsed->count, occurrence);

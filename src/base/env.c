@@ -77,17 +77,28 @@ bool env_looks_secret(const char *name, const char *value)
     return holds_url_password(value);
 }
 
-struct words env_secrets(const struct table *env)
+static void add_secret(struct words *secrets, const char *secret)
 {
-    struct words secrets = {0};
+    if (words_contain(*secrets, secret))
+        return;
+    size_t place = secrets->count;
+    words_add(secrets, secret);
+    for (; place && strlen(secrets->items[place - 1]) < strlen(secret); place--)
+        secrets->items[place] = secrets->items[place - 1];
+    secrets->items[place] = secret;
+}
+
+void env_add_secrets(const struct table *env, struct words *secrets)
+{
     for (size_t i = 0; i < env->count; i++) {
         const char *value = env->entries[i].value;
-        if (value && strlen(value) >= SHORTEST_SECRET &&
-            text_index(value, LIST_OF("false", "False", "FALSE")) < 0 &&
-            env_looks_secret(env->entries[i].key, value))
-            words_add(&secrets, value);
+        if (!value || strlen(value) < SHORTEST_SECRET || !env_looks_secret(env->entries[i].key, value) ||
+            text_equal(text_lower(value), "false"))
+            continue;
+        add_secret(secrets, value);
+        add_secret(secrets, text_replace(text_replace(value, "\\", "\\\\"), "\"", "\\\""));
+        add_secret(secrets, text_replace(value, "%", "%%"));
     }
-    return secrets;
 }
 
 const char *env_hide(const char *text, struct words secrets)

@@ -157,7 +157,7 @@ static size_t edit_distance(const char *a, const char *b)
 const char *text_nearest(const char *text, const char *const *list)
 {
     size_t length = strlen(text), letters = strlen(text + strspn(text, "-"));
-    size_t best = smaller(letters / 3, 3) + 1;
+    size_t best = smaller((letters + 1) / 3, 3) + 1;
     const char *nearest = NULL, *longer = NULL;
     for (; length <= LONGEST_TYPO && list && *list; list++) {
         if (strlen(*list) > LONGEST_TYPO)

@@ -45,7 +45,15 @@ static bool check_modes(const struct parsed *options, struct error *error)
 static bool read_options(struct words typed, struct request *request, struct error *error)
 {
     struct parsed *options = &request->options;
-    if (!options_parse_leading(own_options(), typed, options, error) || !check_modes(options, error))
+    if (!options_parse_leading(own_options(), typed, options, error)) {
+        if (!text_starts_with(error->message, "unknown"))
+            return false;
+        const char *place = words_contain(typed, "--sbatch")
+                                ? "sbatch's options are written as in --launcher-arg=--time=1:00:00"
+                                : "a recipe's or worker's options go after its name";
+        return error->help ? HELP(error, "%s Otherwise, %s", error->help, place) : HELP(error, "%s", place);
+    }
+    if (!check_modes(options, error))
         return false;
     const struct occurrence *sysroot = parsed_last(options, "sysroot");
     if (sysroot && !file_is_folder(sysroot->value.text))

@@ -127,7 +127,7 @@ bool is_placement_flag(const char *flag)
             return text_equal(group, PLACEMENT) ||
                    text_index(others[i].name, LIST_OF("nproc_per_node", "nnodes", "check", "sbatch")) >= 0;
     }
-    return text_index(flag, LIST_OF("--nodes", "--gpus-per-node")) >= 0;
+    return text_index(flag, LIST_OF("-n", "--nodes", "--gpus-per-node")) >= 0;
 }
 
 const char *own_help(void)

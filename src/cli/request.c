@@ -73,7 +73,9 @@ static void note_misplaced(const struct request *request, struct words *notes)
                       text_format(
                           "warning: %s goes to the worker; for trainrun's dry run, put --dry-run before '%s'",
                           flag, target));
-        else if (text_starts_with(flag, "--") && is_placement_flag(flag))
+        else if (request->target ? is_placement_flag(flag)
+                                 : options_find(own_options(), text_replace(flag, "_", "-")) &&
+                                       !parsed_last(&request->typed, "help"))
             words_add(notes,
                       text_format("note: %s goes to the worker; as trainrun's option, it belongs before '%s'",
                                   flag, target));

@@ -49,11 +49,24 @@ static void add_resources(struct buffer *out, const struct request *request, con
                       lead < EARLIEST_WARNING ? (int)lead : EARLIEST_WARNING);
 }
 
+static bool refuse_own_placement(const struct parsed *options, struct error *error)
+{
+    for (const char *const *name = LIST_OF("standalone", "node_rank", "devices"); *name; name++) {
+        const struct occurrence *given = parsed_last(options, *name);
+        if (given && !text_equal(given->value.text, "cpu"))
+            return FAIL(error, "%s cannot be used with --sbatch: Slurm chooses the nodes and devices",
+                        given->flag);
+    }
+    return true;
+}
+
 const char *batch_script(const struct request *request, const struct plan *plan, struct words typed,
                          struct error *error)
 {
     struct buffer out = {0};
     bool *left_out = arena_alloc(typed.count, sizeof *left_out), has_flag = false;
+    if (!refuse_own_placement(&request->options, error))
+        return NULL;
     add_resources(&out, request, plan);
     for (size_t i = 0; i < request->options.count; i++) {
         const struct occurrence *given = &request->options.items[i];

@@ -1,9 +1,6 @@
 #include "cli.h"
 
-#include <string.h>
-
 #include "trainrun/cpus.h"
-#include "trainrun/env.h"
 #include "trainrun/number.h"
 
 static bool restate(struct parsed *options, const struct occurrence *given, const char *name,
@@ -17,24 +14,39 @@ static bool restate(struct parsed *options, const struct occurrence *given, cons
     return true;
 }
 
+/* What `auto` and `cpu` mean where the ranks will run: "gpu", or a number of CPUs. */
+static bool count_processes(const struct request *request, const char **count, struct error *error)
+{
+    const struct parsed *options = &request->options;
+    struct surroundings around = {0};
+    struct devices devices = {0};
+    bool prefers_gpus = text_equal(*count, "auto");
+    if (!parsed_last(options, "standalone") &&
+        !surroundings_detect(request->machine.env, RANKS_ANY, &around, error))
+        return false;
+    bool allocated = around.standing == STANDING_ALLOCATION;
+    if (prefers_gpus && !allocated && !devices_find(&request->machine, &devices, error))
+        return false;
+    bool gpus = prefers_gpus && (devices.count || around.gpus_per_node || around.uneven_gpus);
+    if (request->for_batch_script || parsed_last(options, "hosts") || parsed_last(options, "hostfile") ||
+        (allocated && !gpus && !around.cpus_per_node))
+        return FAIL(error, "--nproc-per-node %s cannot count the devices or CPUs of other machines",
+                    *count) ||
+               HELP(error, "give a number");
+    *count =
+        gpus ? "gpu" : number_format_int(allocated ? around.cpus_per_node : cpus_usable(&request->machine));
+    return true;
+}
+
 static bool translate_processes(struct request *request, struct occurrence given, struct error *error)
 {
-    const struct table *env = request->machine.env;
     const char *count = given.value.text;
-    struct devices devices = {0};
-    if (text_equal(count, "auto")) {
-        if (!devices_find(&request->machine, &devices, error))
-            return false;
-        count = devices.count || env_get(env, "SLURM_GPUS_PER_NODE") || env_get(env, "SLURM_GPUS_ON_NODE")
-                    ? "gpu"
-                    : "cpu";
-    }
+    if ((text_equal(count, "auto") || text_equal(count, "cpu")) && !count_processes(request, &count, error))
+        return false;
     if (text_equal(count, "gpu"))
         return restate(&request->options, &given, "gpus", "auto", error);
     add_own_option(&request->options, "processes", given.flag, value_bool(true));
-    return restate(&request->options, &given, "gpus",
-                   text_equal(count, "cpu") ? number_format_int(cpus_usable(&request->machine)) : count,
-                   error);
+    return restate(&request->options, &given, "gpus", count, error);
 }
 
 static bool translate_nodes(struct parsed *options, struct occurrence given, struct error *error)

@@ -94,6 +94,8 @@ bool node_expect(const struct node *node, enum node_kind kind, const char *what,
         return true;
     FAIL_AT(error, node->where, "%s must be %s, not %s", what, names[kind],
             node_is_null(node) ? "empty" : names[node->kind]);
+    if (kind == NODE_MAP && node->kind == NODE_LIST)
+        return HELP(error, "write 'key: value' lines, without '- ' before them");
     if (kind == NODE_SCALAR)
         return HELP(error, "put quotes around text that starts with '[' or '{', or holds ': '");
     return kind == NODE_MAP ? HELP(error, "write 'key: value', with a space after the colon") : false;

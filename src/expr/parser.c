@@ -52,7 +52,7 @@ static const struct expr *expected(const struct parser *parser, const char *what
         FAIL_AT(parser->error, parser->where, "expected %s at the end of the expression", what);
     if (text_starts_with(parser->text, "${"))
         HELP(parser->error, "this is an expression already: write the name without ${}");
-    else if (*parser->text && strchr("&|!?=", *parser->text))
+    else if (*parser->text && strchr("&|!?=:", *parser->text))
         HELP(parser->error, "expressions read like Python: and, or, not, ==, A if CONDITION else B");
     return NULL;
 }

@@ -7,7 +7,13 @@ static bool no_value(const struct expr *expr, struct error *error)
     if (expr->kind == EXPR_OPERATOR && text_equal(expr->name, "[]") && expr->parts[1]->kind == EXPR_CONSTANT)
         name = expr->parts[1]->constant.text;
     FAIL_AT(error, expr->where, "%s has no value", name ? text_format("'%s'", name) : "this expression");
-    return HELP(error, "give it a value or a default, or put the line under 'optional:' to leave it out");
+    if (!name)
+        return HELP(
+            error,
+            "to add words only sometimes, make 'command' a list with an item {if: CONDITION, then: WORDS}");
+    return HELP(
+        error,
+        "give it a value or a default, or make its words a list item {optional: WORDS}, to leave them out");
 }
 
 static bool text_of(const struct expr *expr, struct value value, bool optional, const char **text,

@@ -105,22 +105,32 @@ static bool refuse_shell_word(const struct reader *reader)
     if (text_index(word, operators) < 0)
         return true;
     FAIL_AT(reader->error, reader->where, "'%s' means nothing here, since no shell runs the command", word);
+    if (*word == '#')
+        return HELP(reader->error,
+                    "a comment cannot stand inside a block of text; quote the word to pass it on");
     return HELP(reader->error,
                 "use 'steps' for several commands and --log-dir for output, or quote the word to pass it on");
 }
 
-static bool refuse_shell_variable(const struct reader *reader)
+/* A name in another language's way of putting a value in: $name, $(name), %(name)s, {{name}} or {name}. */
+static bool refuse_foreign_value(const struct reader *reader, bool starts_word)
 {
-    const char *name = reader->text + 1;
-    if (*reader->text != '$' || !(isalpha((unsigned char)*name) || *name == '_'))
-        return true;
-    int length = 0;
-    while (isalnum((unsigned char)name[length]) || name[length] == '_')
+    const char *text = reader->text;
+    size_t opener = text_index(text_slice(text, strnlen(text, 2)), LIST_OF("$(", "%(", "{{")) >= 0
+                        ? 2 + strspn(text + 2, " ")
+                        : *text == '$' || (*text == '{' && starts_word);
+    size_t length = 0;
+    while (opener && (isalnum((unsigned char)text[opener + length]) || text[opener + length] == '_'))
         length++;
-    FAIL_AT(reader->error, reader->where, "'$%.*s' would not be expanded, since no shell runs the command",
-            length, name);
-    return HELP(reader->error, "write ${%s%.*s}, or quote the word to pass it on",
-                isupper((unsigned char)*name) ? "env." : "", length, name);
+    const char *name = text_slice(text + opener, length);
+    if (starts_word && text_starts_with(text, "~/"))
+        name = "HOME";
+    else if (!text_is_name(name) || (opener == 1 && *text == '{' && text[1 + length] != '}'))
+        return true;
+    FAIL_AT(reader->error, reader->where, "'%s' would not be expanded: no shell runs the command",
+            text_slice(text, strcspn(text, BLANKS)));
+    return HELP(reader->error, "write ${%s%s}, or quote the word to pass it on",
+                isupper((unsigned char)*name) ? "env." : "", name);
 }
 
 /* Word processors and web pages put these in place of what a command line needs. */
@@ -143,8 +153,10 @@ static const struct expr *read_word(struct reader *reader)
 {
     if (!refuse_shell_word(reader))
         return NULL;
+    const char *start = reader->text;
     size_t plain = 0;
-    while (reader->text[plain] > ' ' && !(reader->text[plain] & 0x80) && !strchr("$'\"", reader->text[plain]))
+    while (reader->text[plain] > ' ' && !(reader->text[plain] & 0x80) &&
+           !strchr("$%{~'\"", reader->text[plain]))
         plain++;
     if (!reader->text[plain] || strchr(BLANKS, reader->text[plain])) {
         const struct expr *word = expr_constant(value_text(text_slice(reader->text, plain)), reader->where);
@@ -154,8 +166,10 @@ static const struct expr *read_word(struct reader *reader)
     begin(reader);
     while (*reader->text && !strchr(BLANKS, *reader->text)) {
         bool quoted = *reader->text == '\'' || *reader->text == '"';
-        if (quoted ? !read_quoted(reader)
-                   : !refuse_shell_variable(reader) || !refuse_lookalike(reader) || !read_piece(reader))
+        if (quoted
+                ? !read_quoted(reader)
+                : (strchr("$%{~", *reader->text) && !refuse_foreign_value(reader, reader->text == start)) ||
+                      !refuse_lookalike(reader) || !read_piece(reader))
             return NULL;
     }
     return finish(reader);
@@ -170,6 +184,13 @@ const struct expr *expr_parse_words(const char *text, struct position where, str
         if (*reader.text == '\\' && strchr(BLANKS, reader.text[1])) {
             skip(&reader, 1);
             continue;
+        }
+        if (line->count && reader.text[-1] == '\n' && reader.text[-2] != '\\' &&
+            isalpha((unsigned char)*reader.text)) {
+            FAIL_AT(error, reader.where,
+                    "this line looks like a second command, but would be joined to the first");
+            HELP(error, "put what must run first under 'steps', or indent this line to continue the command");
+            return NULL;
         }
         const struct expr *word = read_word(&reader);
         if (!word)

@@ -30,13 +30,19 @@ void mpirun_add_exports(struct words *words, struct words names)
         WORDS_ADD(words, "-x", names.items[i]);
 }
 
+/* NULL for this machine, unless a step of a larger Slurm job must be kept on it. */
+static const char *host_list(const struct job *job)
+{
+    if (job->hosts.count)
+        return launcher_host_list(job->hosts);
+    return job->around->slurm_job ? text_format("localhost:%d", job->gpus) : NULL;
+}
+
 static void add_open_mpi(const struct job *job, struct words *words)
 {
     words_add(words, "--allow-run-as-root");
-    /* A step of a larger Slurm job must keep its ranks on this node. */
-    if (job->hosts.count || job->around->slurm_job)
-        WORDS_ADD(words, "-H",
-                  job->hosts.count ? launcher_host_list(job->hosts) : text_format("localhost:%d", job->gpus));
+    if (host_list(job))
+        WORDS_ADD(words, "-H", host_list(job));
     /* Ranks are counted by devices, so Open MPI's count of cores or Slurm tasks must not refuse them. */
     words_add(words, "--oversubscribe");
     /* Its default would confine each rank, with all its loader threads, to one core. */
@@ -64,9 +70,8 @@ bool launcher_mpirun(const struct job *job, struct engine_command *command, stru
     WORDS_ADD(&command->words, "mpirun", "-np", number_format_int(job->world_size));
     if (!hydra)
         add_open_mpi(job, &command->words);
-    else if (job->hosts.count || job->around->slurm_job)
-        WORDS_ADD(&command->words, "-hosts",
-                  job->hosts.count ? launcher_host_list(job->hosts) : text_format("localhost:%d", job->gpus));
+    else if (host_list(job))
+        WORDS_ADD(&command->words, "-hosts", host_list(job));
     words_extend(&command->words, job->extra);
     return true;
 }

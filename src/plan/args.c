@@ -59,6 +59,8 @@ static bool edit_typed(struct planner *planner, const char **typed, const char *
         bool kept;
         if (!is_kept(planner, planner_recipe_option(planner, given->option->name), &kept))
             return false;
+        /* A word such as `random` is ours; the worker gets the number. */
+        kept &= !(given->option->keyword && given->value.kind == VALUE_TEXT);
         for (size_t j = 0; !kept && j < given->word_count; j++)
             typed[given->first_word + j] = NULL;
         if (kept && given->was_bare)

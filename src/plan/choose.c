@@ -68,8 +68,9 @@ static bool check_coverage(struct planner *planner, bool rendezvous)
         return true;
     if (job->nodes > 1 && !job->hosts.count && !in_allocation)
         return FAIL(planner->error, "%d nodes were asked for, but no hosts are known", job->nodes) ||
-               HELP(planner->error, "add --hosts or --hostfile, run in a Slurm job (see --sbatch), or run "
-                                    "this on each node with --node-rank and --master-addr");
+               HELP(planner->error,
+                    "add --nodes 1, or --hosts or --hostfile, run in a Slurm job (see --sbatch), or run "
+                    "this on each node with --node-rank and --master-addr");
     if (job->launcher == LAUNCHER_MPIRUN || job->launcher == LAUNCHER_HOROVODRUN ||
         (job->nodes == 1 && !job->hosts_given))
         return true;
@@ -91,6 +92,12 @@ static bool as_parent(struct planner *planner, enum launcher asked, enum launche
         job->launcher = LAUNCHER_LOCAL;
     if (job->launcher == LAUNCHER_TORCHRUN && job->nodes == 1 && !rendezvous)
         job->node_rank = 0;
+    if (job->launcher <= LAUNCHER_LOCAL && planner->around.standing == STANDING_ALLOCATION &&
+        !planner->around.batch_script)
+        planner_note(planner,
+                     "warning: the launcher '%s' runs on this machine, which may not belong to %s; to use "
+                     "its node, put srun first",
+                     launcher_names[job->launcher], planner->around.description);
     return check_coverage(planner, rendezvous);
 }
 
@@ -98,7 +105,8 @@ static bool check_mpi(struct planner *planner, enum launcher asked)
 {
     const struct job *job = planner->job;
     bool no_world = job->launcher == LAUNCHER_LOCAL || job->launcher == LAUNCHER_TORCHRUN ||
-                    (job->launcher == LAUNCHER_NONE && !planner->is_rank && planner_option(planner, "mpi"));
+                    (job->launcher == LAUNCHER_NONE && !planner->is_rank &&
+                     (job->nodes > 1 || planner_option(planner, "mpi")));
     if (!job->needs_mpi || job->world_size == 1 || !no_world || (asked && !planner->mpi_declared))
         return true;
     FAIL(planner->error, "the worker needs MPI, and under the launcher '%s' each rank would train alone",

@@ -109,11 +109,17 @@ static bool start_ranks_ourselves(struct planner *planner)
                     plan->worker.count, MAX_WORDS_ON_A_NODE);
     split_env(planner, true);
     warn_of_lone_ranks(planner);
-    if (!ranks_lay_out(&planner->stage, &seat, &planner->machine, &planner->devices, &plan->ranks,
-                       &plan->notes, planner->error))
+    /* A default of ours gives way to the recipe's variables too. */
+    struct table env = {0};
+    struct machine machine = planner->machine;
+    table_update(&env, &planner->env);
+    table_update(&env, &plan->env);
+    machine.env = &env;
+    if (!ranks_lay_out(&planner->stage, &seat, &machine, &planner->devices, &plan->ranks, &plan->notes,
+                       planner->error))
         return false;
     struct rank_plan *first = &plan->ranks.items[0];
-    struct table shared = seat_env(&seat, planner->stage.supervises, &planner->env);
+    struct table shared = seat_env(&seat, &planner->stage, &env);
     plan->argv = first->argv;
     plan->worker_starts_here = true;
     if (plan->job.launcher == LAUNCHER_LOCAL) {
@@ -125,7 +131,9 @@ static bool start_ranks_ourselves(struct planner *planner)
     /* One process that drives several devices is no rank, and may start its own. */
     for (size_t i = 0; i < first->env.count; i++) {
         const char *name = first->env.entries[i].key;
-        if (!drives_all || !(table_get(&shared, name) || text_ends_with(name, "RANK")))
+        bool asked = text_starts_with(name, "MASTER_") &&
+                     (planner_option(planner, "master_addr") || planner_option(planner, "master_port"));
+        if (!drives_all || asked || !(table_get(&shared, name) || text_ends_with(name, "RANK")))
             table_set(&plan->env, name, first->env.entries[i].value);
     }
     first->env = (struct table){0};
@@ -183,7 +191,7 @@ static void add_stage(struct planner *planner, bool own_words)
     planner->plan->worker_starts_here = ranks_run_here(planner);
 }
 
-/* The recipe's own words replace all of ours. What the user adds on the command line still holds. */
+/* The recipe's own words replace all of ours. Variables that they leave out must still reach other hosts. */
 static void add_spelled_words(struct planner *planner, struct words spelled)
 {
     const struct job *job = planner->job;
@@ -191,7 +199,7 @@ static void add_spelled_words(struct planner *planner, struct words spelled)
     words_add(argv, launcher_names[job->launcher]);
     words_extend(argv, spelled);
     if (job->launcher == LAUNCHER_MPIRUN && job->flavor != MPI_FLAVOR_HYDRA && job->hosts.count)
-        mpirun_add_exports(argv, planner->forwarded);
+        mpirun_add_exports(argv, unexported_variables(planner, spelled));
     words_extend(argv, job->extra);
 }
 
@@ -241,6 +249,24 @@ static bool start_engine(struct planner *planner)
     return true;
 }
 
+/* A launch line that was pasted into a recipe would start every rank once per rank. */
+static bool refuse_second_launcher(struct planner *planner)
+{
+    struct words worker = planner->plan->worker;
+    const char *program =
+        worker.count > 2 && text_equal(worker.items[1], "-m") ? worker.items[2] : path_name(worker.items[0]);
+    const char *const *launchers =
+        LIST_OF("torchrun", "torch.distributed.run", "torch.distributed.launch", "mpirun", "mpiexec",
+                "horovodrun", "srun", "deepspeed", "accelerate");
+    if (planner->job->launcher == LAUNCHER_NONE || planner->job->gpus == 1 ||
+        text_index(program, launchers) < 0)
+        return true;
+    FAIL(planner->error, "the worker is the launcher '%s', so each of %d ranks would start a job of its own",
+         program, planner->job->world_size);
+    return HELP(planner->error,
+                "run the training script itself, since trainrun starts the ranks; or add --launcher none");
+}
+
 static void list_needs(struct planner *planner)
 {
     struct plan *plan = planner->plan;
@@ -268,6 +294,8 @@ bool plan_command(struct planner *planner)
         plan->job.launcher = LAUNCHER_NONE;
         return plan->step_count || FAIL(planner->error, "the recipe '%s' gives nothing to run", plan->recipe);
     }
+    if (!refuse_second_launcher(planner))
+        return false;
     if (!planner->is_rank)
         drop_stale_variables(planner);
     if (!(plan->job.launcher <= LAUNCHER_LOCAL ? start_ranks_ourselves(planner) : start_engine(planner)))

@@ -40,6 +40,18 @@ static bool set_variables(struct planner *planner, const struct table *variables
     return true;
 }
 
+bool add_recipes_given_env(struct planner *planner)
+{
+    struct table values = {0};
+    if (!set_variables(planner, &planner->recipe->given_env, &values))
+        return false;
+    table_update(&planner->given_env, &values);
+    table_update(&planner->env, &values);
+    /* What was worked out on the way saw the environment without them. */
+    planner->names = (struct table){0};
+    return true;
+}
+
 static bool match_forwarded(struct planner *planner)
 {
     struct words patterns = planner_option_all(planner, "forward");
@@ -110,6 +122,20 @@ struct words remote_variables(const struct planner *planner)
         if (env_get(&env, wanted.items[i]))
             table_set(&names, wanted.items[i], "");
     return table_keys(&names);
+}
+
+struct words unexported_variables(const struct planner *planner, struct words words)
+{
+    struct table exported = {0};
+    struct words all = remote_variables(planner), missing = {0};
+    for (size_t i = 1; i < words.count; i++)
+        if (text_equal(words.items[i - 1], "-x"))
+            table_set(&exported, text_slice(words.items[i], strcspn(words.items[i], "=")), "");
+    for (size_t i = 0; i < all.count; i++)
+        if (!table_get(&exported, all.items[i]) && (table_get(&planner->recipe->env, all.items[i]) ||
+                                                    words_contain(planner->forwarded, all.items[i])))
+            words_add(&missing, all.items[i]);
+    return missing;
 }
 
 bool plan_rank_extras(struct planner *planner)

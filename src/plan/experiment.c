@@ -43,20 +43,40 @@ static void put_text(struct node *map, const char *key, const char *text)
     node_put(map, key, nowhere, node_scalar(text, STYLE_QUOTED, nowhere));
 }
 
+static void add_rule(struct recorder *recorder, const char *condition, const char *message)
+{
+    struct node *rule = node_new(NODE_MAP, nowhere);
+    put_text(rule, "if", condition);
+    put_text(rule, "message", message);
+    node_append(recorder->refuse, rule);
+}
+
+static const char *variable_holding(const struct table *env, const char *secret)
+{
+    for (size_t i = 0; i < env->count; i++)
+        if (text_equal(env->entries[i].value, secret) && text_is_name(env->entries[i].key) &&
+            env_looks_secret(env->entries[i].key, secret))
+            return env->entries[i].key;
+    return NULL;
+}
+
 /* A template for `text`, in which a secret is a reference to the variable that holds it. */
 static const char *without_secrets(struct recorder *recorder, const char *text, size_t from)
 {
-    const struct table *env = &recorder->planner->env;
-    for (size_t i = from; i < env->count; i++) {
-        const char *name = env->entries[i].key, *value = env->entries[i].value;
-        if (!words_contain(recorder->planner->plan->secrets, value) || !env_looks_secret(name, value) ||
-            !strstr(text, value))
+    struct words secrets = recorder->planner->plan->secrets;
+    for (size_t i = from; i < secrets.count; i++) {
+        if (!strstr(text, secrets.items[i]))
             continue;
-        struct words pieces = text_split(text, value);
+        const char *name = variable_holding(&recorder->planner->env, secrets.items[i]);
+        struct words pieces = text_split(text, secrets.items[i]);
         for (size_t j = 0; j < pieces.count; j++)
             pieces.items[j] = without_secrets(recorder, pieces.items[j], i + 1);
-        table_set(&recorder->secrets, name, "");
-        return words_join(pieces, text_is_name(name) ? text_format("${env.%s}", name) : ENV_HIDDEN);
+        if (name)
+            table_set(&recorder->secrets, name, "");
+        else
+            add_rule(recorder, "True",
+                     "the run used a secret that no variable held, and a record holds none");
+        return words_join(pieces, name ? text_format("${env.%s}", name) : ENV_HIDDEN);
     }
     return expr_escape(text);
 }
@@ -74,14 +94,6 @@ static const struct node *literal_list(struct recorder *recorder, struct value l
     for (size_t i = 0; i < list.count; i++)
         node_append(node, literal(recorder, list.items[i]));
     return node;
-}
-
-static void add_rule(struct recorder *recorder, const char *condition, const char *message)
-{
-    struct node *rule = node_new(NODE_MAP, nowhere);
-    put_text(rule, "if", condition);
-    put_text(rule, "message", message);
-    node_append(recorder->refuse, rule);
 }
 
 static const struct setting *setting_of(const struct recorder *recorder, const char *name)
@@ -103,7 +115,7 @@ static void record_batch(struct recorder *recorder)
         set_value(recorder, "global_batch_size", "global_batch_size");
     else if (setting_of(recorder, "batch_size")->strength)
         set_value(recorder, "batch_size", "batch_size");
-    if (sized && steps->value.integer > 1)
+    if (sized && (steps->value.integer > 1 || setting_of(recorder, "max_batch_size")->strength))
         set_value(recorder, "max_batch_size", "batch_size");
     else if (recipe_takes(recipe, "grad_accum"))
         set_value(recorder, "grad_accum", "grad_accum");
@@ -135,7 +147,11 @@ static void record_option(struct recorder *recorder, const struct recipe_option 
     const char *name = option->spec.name;
     const struct setting *setting = setting_of(recorder, name);
     bool is_batch = text_ends_with(name, "batch_size") || text_equal(name, "grad_accum");
-    bool unused = option->standard ? is_batch || !recipe_takes(recipe, name) : spells_another(recipe, name);
+    /* Nodes of unequal size have no count that could be asked for again. */
+    bool is_count = text_equal(name, "gpus") || text_equal(name, "nodes");
+    bool unused = option->standard ? is_batch || (is_count && recorder->planner->job->uneven) ||
+                                         !recipe_takes(recipe, name)
+                                   : spells_another(recipe, name);
     bool unscaled = text_equal(name, "reference_batch") && !setting_of(recorder, "scaled_lr")->derived;
     struct node *entry = copy_without(node_get(recorder->options, name), LIST_OF("env"));
     if (setting->value.kind != VALUE_NONE && !unused && !unscaled) {
@@ -154,7 +170,7 @@ static void record_option(struct recorder *recorder, const struct recipe_option 
 static void record_variables(struct recorder *recorder)
 {
     const struct planner *planner = recorder->planner;
-    struct node *env = copy_of(node_get(recorder->doc, "env"), NODE_MAP),
+    struct node *env = node_new(NODE_MAP, nowhere),
                 *forward = copy_of(node_get(recorder->doc, "forward"), NODE_LIST);
     for (size_t i = 0; i < planner->given_env.count; i++) {
         const char *name = planner->given_env.entries[i].key, *value = planner->given_env.entries[i].value;
@@ -168,7 +184,7 @@ static void record_variables(struct recorder *recorder)
     for (size_t i = 0; i < patterns.count; i++)
         node_append(forward, literal(recorder, value_text(patterns.items[i])));
     if (env->members.count)
-        node_put(recorder->doc, "env", nowhere, env);
+        node_put(recorder->doc, "given_env", nowhere, env);
     if (forward->count)
         node_put(recorder->doc, "forward", nowhere, forward);
 }
@@ -216,16 +232,18 @@ bool plan_experiment(struct planner *planner)
         if (planner_option(planner, *key) &&
             (!text_equal(*key, "devices") || text_equal(planner_option(planner, *key), "cpu")))
             put_text(doc, *key, planner_option(planner, *key));
+    if (planner->is_rank && !recipe->mpi &&
+        (planner->around.engine == RANKS_OPENMPI || planner->around.engine == RANKS_HYDRA))
+        put_text(doc, "mpi", "True");
     if (!record_words(&recorder))
         return false;
     /* Relative paths in the words must mean the same from any folder. */
     node_put(doc, "cwd", nowhere,
              literal(&recorder, value_text(path_absolute(planner->plan->cwd ? planner->plan->cwd : "."))));
     for (size_t i = 0; i < recorder.secrets.count; i++)
-        if (text_is_name(recorder.secrets.entries[i].key))
-            add_rule(&recorder, text_format("env.%s == None", recorder.secrets.entries[i].key),
-                     text_format("set %s: the run used it, and a record holds no secret",
-                                 recorder.secrets.entries[i].key));
+        add_rule(&recorder, text_format("env.%s == None", recorder.secrets.entries[i].key),
+                 text_format("set %s: the run used it, and a record holds no secret",
+                             recorder.secrets.entries[i].key));
     const struct node *rules = copy_of(node_get(recipe->doc, "refuse"), NODE_LIST);
     for (size_t i = 0; i < rules->count; i++)
         node_append(recorder.refuse, rules->items[i]);

@@ -22,7 +22,7 @@ bool planner_find_devices(struct planner *planner)
     planner->devices_known = true;
     return planner_devices_choice(planner, &choice) &&
            devices_find(&planner->machine, &planner->devices, planner->error) &&
-           (!choice || devices_select(&planner->machine, choice, &planner->devices, &planner->plan->env,
+           (!choice || devices_select(&planner->machine, choice, &planner->devices, &planner->device_env,
                                       planner->error));
 }
 
@@ -85,6 +85,7 @@ bool check_devices(struct planner *planner)
         return true;
     if (!planner_find_devices(planner))
         return false;
+    table_update(&planner->plan->env, &planner->device_env);
     planner->plan->vendor = planner->devices.vendor;
     return !planner->job->wants_gpus || planner->request->checking || check_count(planner, choice);
 }

@@ -111,7 +111,8 @@ static bool fact_bind(struct planner *planner, struct value *out)
 
 static bool fact_cpu_count(struct planner *planner, struct value *out)
 {
-    return give(out, value_int(cpus_online(&planner->machine)));
+    int granted = planner->around.standing == STANDING_ALLOCATION ? planner->around.cpus_per_node : 0;
+    return give(out, value_int(granted ? granted : cpus_online(&planner->machine)));
 }
 
 static bool fact_core_count(struct planner *planner, struct value *out)
@@ -299,6 +300,8 @@ static bool unknown_name(const struct recipe *recipe, const char *name, struct p
         words_add(&known, facts[i].name);
     words_extend(&known, function ? (struct words){0} : table_keys(&recipe->lets));
     FAIL_AT(error, where, "unknown %s '%s'", function ? "function" : "name", name);
+    if (text_index(name, LIST_OF("options", "settings")) >= 0)
+        return HELP(error, "an option is used by its name alone, as in ${batch_size}");
     if (text_nearest(name, known.items) || function)
         return SUGGEST(error, name, known.items);
     if (text_equal(name, text_upper(name)))

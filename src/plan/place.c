@@ -143,6 +143,8 @@ bool choose_master(struct planner *planner)
     struct job *job = planner->job;
     const struct surroundings *around = &planner->around;
     bool placed = planner->is_rank || (around->standing == STANDING_NODE && job->nodes > 1);
+    if (text_equal(planner_option(planner, "master_addr"), ""))
+        return FAIL(planner->error, "--master-addr needs a host, not empty text");
     if (uses_rendezvous(planner)) {
         job->master_addr = planner_option(planner, "master_addr");
         job->master_port = planner_option(planner, "master_port");
@@ -151,7 +153,9 @@ bool choose_master(struct planner *planner)
     /* One node needs no name, and an inherited one may be another job's. */
     if (job->nodes == 1 && !planner->is_rank)
         job->master_addr =
-            planner_option(planner, "master_addr") ? planner_option(planner, "master_addr") : LOOPBACK;
+            planner_option(planner, "master_addr") || env_nonempty(&planner->plan->env, "MASTER_ADDR")
+                ? asked_for(planner, "master_addr", "MASTER_ADDR")
+                : LOOPBACK;
     else
         job->master_addr = asked_for(planner, "master_addr", "MASTER_ADDR");
     if (!job->master_addr && placed)

@@ -77,7 +77,7 @@ static bool read_given_env(struct planner *planner)
         table_set(&planner->given_env, name, strchr(entry, '=') + 1);
     }
     table_update(&planner->env, &planner->given_env);
-    return true;
+    return add_recipes_given_env(planner);
 }
 
 static bool apply_rules(struct planner *planner)
@@ -116,8 +116,10 @@ bool plan_build(const struct request *request, struct plan *plan, struct error *
     if (!recipe_is_runnable(request->recipe))
         return FAIL_AT(error, request->recipe->doc->where, "the recipe '%s' has no 'command'",
                        plan->recipe) ||
-               HELP(error, "add one, such as 'command: ${python} ${dir}/train.py ${rest}', or extend a "
-                           "recipe that has one");
+               HELP(error, table_get(&request->recipe->options, "command")
+                               ? "it is indented under 'options': move it to the left margin"
+                               : "add one, such as 'command: ${python} ${dir}/train.py ${rest}', or extend a "
+                                 "recipe that has one");
     bool ok = plan_check_names(request->recipe, error) && find_place(&planner) && read_given_env(&planner) &&
               plan_values(&planner) && apply_rules(&planner) &&
               planner_once(&planner, "the launcher", resolve_launcher) &&
@@ -126,6 +128,7 @@ bool plan_build(const struct request *request, struct plan *plan, struct error *
               plan_actions(&planner) && plan_command(&planner) && add_warnings(&planner);
     if (!ok)
         return false;
-    plan->secrets = env_secrets(&planner.env);
+    env_add_secrets(&planner.given_env, &plan->secrets);
+    env_add_secrets(request->machine.env, &plan->secrets);
     return !plan->record_root || plan_experiment(&planner);
 }

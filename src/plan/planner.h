@@ -28,6 +28,7 @@ struct planner {
     struct surroundings around;
     struct hosts named_hosts; /* --hosts, --hostfile or the pod's file */
     struct devices devices;
+    struct table device_env; /* the mask for --devices, which beats any other */
     bool devices_known;
     bool mpi_declared; /* by --mpi or `mpi`, not inferred from the launcher */
     bool is_rank;
@@ -102,9 +103,12 @@ bool planner_args(struct planner *planner, struct value *args);
 bool planner_rest(struct planner *planner, struct value *rest);
 
 /* environment.c */
+bool add_recipes_given_env(struct planner *planner);
 void export_settings(struct planner *planner);
 /* The names that ranks on other hosts need. */
 struct words remote_variables(const struct planner *planner);
+/* Those of the recipe and the user that no `-x` among `words` names. */
+struct words unexported_variables(const struct planner *planner, struct words words);
 
 /* The remaining steps of plan_build, in its order. */
 bool plan_values(struct planner *planner);
@@ -114,6 +118,10 @@ bool plan_actions(struct planner *planner);
 bool plan_command(struct planner *planner);
 bool plan_experiment(struct planner *planner);
 
+/* watch.c and torchrun_options.c */
+extern const char *const supervision_options[];
+bool add_torchrun_flags(struct planner *planner);
+bool read_torchrun_output(struct planner *planner, struct watch *watch);
 /* Whether an option asks for the ranks to be supervised; its flag, or NULL. */
 const char *supervision_flag(const struct planner *planner);
 /* The same for an option that only the real torchrun has. */

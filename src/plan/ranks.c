@@ -39,7 +39,7 @@ static void set_default(struct table *env, const struct table *inherited, const 
         table_set(env, name, value);
 }
 
-struct table seat_env(const struct seat *seat, bool supervised, const struct table *inherited)
+struct table seat_env(const struct seat *seat, const struct stage *stage, const struct table *inherited)
 {
     struct table env = {0};
     set_number(&env, "WORLD_SIZE", seat->world_size);
@@ -51,8 +51,12 @@ struct table seat_env(const struct seat *seat, bool supervised, const struct tab
         table_set(&env, "MASTER_ADDR", seat->master_addr);
     if (seat->master_port)
         table_set(&env, "MASTER_PORT", seat->master_port);
-    if (!supervised)
+    if (!stage->supervises)
         return env;
+    /* The supervisor counts on from here. */
+    set_number(&env, "TRAINRUN_RESTART_COUNT", 0);
+    set_number(&env, "TORCHELASTIC_RESTART_COUNT", 0);
+    set_number(&env, "TORCHELASTIC_MAX_RESTARTS", stage->watch.max_restarts);
     set_number(&env, "GROUP_WORLD_SIZE", seat->nodes);
     set_number(&env, "ROLE_WORLD_SIZE", seat->world_size);
     table_set(&env, "ROLE_NAME", "default");
@@ -132,7 +136,7 @@ bool ranks_lay_out(const struct stage *stage, const struct seat *seat, const str
     struct words warnings = {0};
     const struct binding *bindings =
         stage->bind ? binding_plan(machine, stage->bind, devices, local_size, &warnings) : NULL;
-    struct table shared = seat_env(seat, stage->supervises, machine->env);
+    struct table shared = seat_env(seat, stage, machine->env);
     const char *values[DEFERRED_COUNT] = {
         [DEFERRED_NODE_RANK] = seat->node_rank < 0 ? NULL : number_format_int(seat->node_rank),
         [DEFERRED_MASTER_ADDR] = seat->master_addr,

@@ -178,7 +178,9 @@ static bool resolve_plain(struct planner *planner, const char *name, struct sett
         *setting = (struct setting){value_bool(false), BY_DEFAULT, "the default", false};
     /* The path must still hold after the change of folder. A record's own is relative to that folder already.
      */
-    if (is_dir && planner->recipe->cwd && setting->strength != BY_SET)
+    bool is_path = is_dir || (text_equal(name, "python") && setting->strength == BY_OPTION &&
+                              strchr(setting->value.text, '/'));
+    if (is_path && planner->recipe->cwd && setting->strength != BY_SET)
         setting->value = value_text(path_absolute(setting->value.text));
     if (text_equal(name, "seed") && setting->value.kind == VALUE_TEXT)
         return draw_seed(planner, setting);

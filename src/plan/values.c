@@ -1,6 +1,8 @@
 /* The plan's table of values: every setting worked out, none of them given in vain. */
 #include "planner.h"
 
+#include <string.h>
+
 #include "trainrun/arena.h"
 
 static bool refuse_unused(struct planner *planner, const struct recipe_option *option)
@@ -19,10 +21,31 @@ static bool refuse_unused(struct planner *planner, const struct recipe_option *o
     if (text_equal(name, "preset"))
         return HELP(planner->error, "it has no presets");
     const char *use = text_starts_with(name, "lr") || text_equal(name, "reference_batch") ? "scaled_lr"
-                      : text_equal(name, "max_batch_size")                                ? "batch_size"
+                      : text_ends_with(name, "batch_size")                                ? "batch_size"
                                                                                           : name;
     return HELP(planner->error, "it would be ignored: leave it out, or use ${%s} in the recipe's command",
                 use);
+}
+
+/* A declared option is taken, but a recipe that forgets to use it would drop the user's value in silence. */
+static void warn_if_unread(struct planner *planner, const struct recipe_option *option,
+                           struct setting setting)
+{
+    const struct recipe *recipe = planner->recipe;
+    const char *name = option->spec.name, *derived = text_equal(name, "lr")           ? "scaled_lr"
+                                                     : text_equal(name, "batch_size") ? "global_batch_size"
+                                                     : text_equal(name, "global_batch_size") ? "batch_size"
+                                                                                             : name;
+    bool steers =
+        option->standard && text_index(name, LIST_OF("gpus", "nodes", "preset", "python", "max_batch_size",
+                                                     "model_parallel", "lr_scaling", "reference_batch")) >= 0;
+    if (setting.strength < BY_OPTION || setting.derived || steers || table_get(&recipe->mentions, name) ||
+        table_get(&recipe->mentions, derived) ||
+        (recipe_uses(recipe, "args") && (option->declared || recipe_uses(recipe, derived))))
+        return;
+    planner_note(planner, "warning: %s has no effect on the command: the recipe '%s' never uses ${%s}",
+                 text_slice(setting.origin, strcspn(setting.origin, ",")), recipe->name,
+                 text_equal(name, "lr") ? derived : name);
 }
 
 static bool add_value(struct planner *planner, const char *name, struct words *missing)
@@ -31,6 +54,8 @@ static bool add_value(struct planner *planner, const char *name, struct words *m
     struct setting setting;
     if (!setting_final(planner, name, &setting))
         return false;
+    if (option)
+        warn_if_unread(planner, option, setting);
     if (option && option->spec.required && setting.strength <= BY_DEFAULT &&
         !(option->fallback && setting.strength))
         words_add(missing, option->spec.positional

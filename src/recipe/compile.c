@@ -220,6 +220,7 @@ const struct recipe *recipe_load(struct recipe_file file, const char *search_pat
               read_parsing_rules(recipe, error) && compile_settings(&compiler, recipe) &&
               compile_lets(&compiler, recipe) && compile_plain_keys(&compiler, recipe) &&
               compile_env(&compiler, node_get(doc, "env"), &recipe->env) &&
+              compile_env(&compiler, node_get(doc, "given_env"), &recipe->given_env) &&
               compile_per_rank(&compiler, node_get(doc, "per_rank"), recipe) &&
               compile_engine_words(&compiler, node_get(doc, "engine_words"), recipe);
     recipe->description = ok && description ? text_trim(description->text) : "";

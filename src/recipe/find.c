@@ -86,6 +86,10 @@ static bool unknown_recipe(const char *name, const char *search_path, struct err
     for (const char *const *extension = extensions; *extension; extension++)
         if (file_exists(text_format("%s%s", name, *extension)))
             return HELP(error, "for the file in this folder, write %s%s", name, *extension);
+    if (file_exists(path_join(name, "experiment.yaml")))
+        return HELP(error, "to repeat the run recorded there, write %s/experiment.yaml", name);
+    if (text_equal(name, "json"))
+        return HELP(error, "for a plan as JSON, write --dry-run=json");
     if (*name && file_exists(name) && !file_is_folder(name))
         return HELP(error, "for the file in this folder, write ./%s", name);
     if (nearest)

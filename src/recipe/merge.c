@@ -9,14 +9,14 @@
 #include "trainrun/path.h"
 
 static const char *const all_keys[] = {
-    "version", "description", "extends", "options", "unknown",  "abbreviations", "help_option",  "presets",
-    "set",     "let",         "dir",     "python",  "launcher", "launcher_args", "engine_words", "mpi",
-    "devices", "bind",        "hosts",   "command", "rest",     "env",           "forward",      "per_rank",
-    "cwd",     "folders",     "clears",  "files",   "steps",    "reads",         "writes",       "refuse",
-    "warn",    NULL};
+    "version",      "description", "extends", "options",  "unknown", "abbreviations", "help_option",
+    "presets",      "set",         "let",     "dir",      "python",  "launcher",      "launcher_args",
+    "engine_words", "mpi",         "devices", "bind",     "hosts",   "command",       "rest",
+    "env",          "given_env",   "forward", "per_rank", "cwd",     "folders",       "clears",
+    "files",        "steps",       "reads",   "writes",   "refuse",  "warn",          NULL};
 static const char *const appended_keys[] = {"forward", "folders", "clears", "files", "steps",
                                             "reads",   "writes",  "refuse", "warn",  NULL};
-static const char *const mapped_keys[] = {"set", "let", "env", "engine_words", "per_rank", NULL};
+static const char *const mapped_keys[] = {"set", "let", "env", "given_env", "engine_words", "per_rank", NULL};
 static const char *const twice_mapped_keys[] = {"options", "presets", NULL};
 
 struct merger {
@@ -72,6 +72,25 @@ static bool merge_key(struct merger *merger, const char *key, const struct membe
     return true;
 }
 
+/* A key that is no typo of ours is most often a guess at how to name the script, or an option out of place.
+ */
+static bool check_keys(const struct node *doc, struct error *error)
+{
+    if (node_expect_keys(doc, all_keys, "the recipe", error))
+        return true;
+    const char *key = NULL;
+    for (size_t i = doc->members.count; i--;)
+        key = text_index(node_key_at(doc, i), all_keys) < 0 ? node_key_at(doc, i) : key;
+    if (text_index(
+            key, LIST_OF("script", "args", "arguments", "cmd", "run", "program", "entrypoint", "exec")) >= 0)
+        return HELP(error, "the worker's words go in 'command', as in 'command: ${python} ${dir}/train.py "
+                           "--bs ${batch_size}'");
+    if (key && !error->help)
+        return HELP(error, "an option or setting is indented under 'options'; a recipe's main keys are "
+                           "command, options, env, description and extends");
+    return false;
+}
+
 static bool check_version(const struct node *version, struct error *error)
 {
     int number;
@@ -125,8 +144,10 @@ static bool merge_file(struct merger *merger, struct recipe_file file)
         return FAIL(error, "'extends' reaches more than the limit of %d files", RECIPE_MAX_FILES);
 
     const struct node *doc = read_document(file, error);
-    if (!doc || !check_version(node_get(doc, "version"), error) ||
-        !node_expect_keys(doc, all_keys, "the recipe", error))
+    if (doc && node_get(doc, "argv") && node_get(doc, "origins"))
+        return FAIL(error, "'%s' is a plan, not a recipe", file.source->name) ||
+               HELP(error, "repeat a recorded run with its experiment.yaml");
+    if (!doc || !check_version(node_get(doc, "version"), error) || !check_keys(doc, error))
         return false;
     if (node_get(doc, "extends") && !merge_parents(merger, file, node_get(doc, "extends")))
         return false;

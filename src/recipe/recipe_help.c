@@ -34,14 +34,14 @@ static void add_standard_settings(struct buffer *out, const struct recipe *recip
 const char *recipe_help(const struct recipe *recipe)
 {
     struct buffer out = {0};
-    struct options options = {0};
+    struct options options = {arena_alloc(recipe->flags.count, sizeof(const struct option *)),
+                              recipe->flags.count};
     buffer_format(&out, "usage: trainrun [OPTIONS] %s [RECIPE OPTIONS]", recipe->name);
     for (size_t i = 0; i < recipe->flags.count; i++) {
         const struct option *spec = recipe->flags.items[i];
         if (spec->positional)
             buffer_format(&out, " %s", text_upper(spec->name));
-        APPEND(options.items, options.count,
-               described(recipe, spec)); /* NOLINT(bugprone-sizeof-expression) */
+        options.items[i] = described(recipe, spec);
     }
     buffer_add(&out, recipe->forwards_unknown ? " [WORKER'S WORDS]\n" : "\n");
     if (*recipe->description)

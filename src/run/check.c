@@ -38,7 +38,7 @@ static void check_readable(struct checker *checker, const char *kind, const char
 {
     if (access(probed, R_OK) != 0)
         report(checker, true, text_format("cannot read the %s '%s': %s", kind, path, strerror(errno)),
-               text_equal(kind, "script") ? "correct the path, or name the model's folder with --dir"
+               text_equal(kind, "script") ? "correct the path; a recipe takes the model's folder from --dir"
                                           : "put the data there, or correct the option that names it");
 }
 

@@ -89,10 +89,11 @@ int start_ranks(struct rank_plans ranks, const struct watch *watch, bool supervi
         .tag_output = watch->tag_output,
         .log_dir = watch->log_dir,
         .record_dir = watch->record_dir,
-        .secrets = env_secrets(&env),
+
         .srun_task = srun_task,
         .requeue = watch->requeue,
     };
+    env_add_secrets(&env, &job.secrets);
     return supervise(&job, warned);
 }
 

@@ -107,7 +107,7 @@ static bool record(struct launch *launch)
     release_run_folder(folder);
     release_run_folder(logs);
     if (ok && !launch->quiet)
-        notice("recorded in %s", folder);
+        notice("to repeat this run: trainrun %s", quote_word(path_join(folder, "experiment.yaml")));
     return ok;
 }
 

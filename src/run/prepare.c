@@ -30,6 +30,9 @@ bool can_find_program(const char *name, struct error *error)
                         ? "to run %s with Python, put no '--' before it, or ${python} in a recipe"
                         : "for the file in this folder, write ./%s",
                     name);
+    if (strchr(name, '='))
+        return HELP(error,
+                    "no shell runs the command: set a variable with --env, or under 'env' in a recipe");
     if (text_equal(name, "python"))
         return HELP(
             error,

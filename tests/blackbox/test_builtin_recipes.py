@@ -89,6 +89,9 @@ def test_standard_settings_mean_what_they_say(box, recipe, expected):
     plan = box.plan("-n", "8", "-b", "128", "--precision", "fp32", *recipe.split())
     assert has(plan["worker"], expected)
     assert value_after(plan["argv"], "-np") == "8"
+    by_global = box.ok("--dry-run=json", "-n", "8", "--global-batch-size", "1024", "--precision", "fp32", "--dir", ".",
+                       *recipe.split())
+    assert json.loads(by_global.stdout)["worker"] == plan["worker"] and "no effect" not in by_global.stderr
 
 
 def test_a_scaled_rate_replaces_the_typed_one(box):
@@ -189,7 +192,9 @@ def test_the_core_arithmetic_can_be_overridden(box, before, env, expected):
     ("habana-ssd --hvd_workers 2", {**HCL, "HCL_PORT": "x"}, "HCL_PORT is 'x'"),
     ("habana-ssd --hvd_workers 2", {"HOME": "/dev/null"}, "cannot write in the folder '/dev/null/tmp'"),
     ("habana-ssd --hvd_workers 2", {"HOME": None}, "HOME is not set"),
-    ("habana-ssd --hvd_workers 2", {"MULTI_HLS_IPS": "a,,b"}, "host"),
+    ("habana-ssd --hvd_workers 2", {"MULTI_HLS_IPS": "a,,b"}, "MULTI_HLS_IPS is 'a,,b'"),
+    ("habana-ssd --hvd_workers 3 --kubernetes_run", open_mpi_rank(0, 16, 8), "3 workers were asked for"),
+    ("-b 8 habana-resnext -bs 16", {}, "given both"),
     ("habana-resnet-keras --num_workers_per_hls 2 --distribution_strategy off", {}, "each train alone"),
     ("habana-resnet-keras --num_workers_per_hls 2 --distribution_strategy=off", {}, "each train alone"),
     ("habana-transformer -s calc_bleu", {}, "no checkpoint to score"),
@@ -363,3 +368,36 @@ def test_singa_forks_for_itself_where_mpi_will_not_do(lab, words):
     lab.ok(*words.split())
     [record] = lab.records()
     assert (record["argv"][1], value_after(record["argv"], "-w")) == ("./train_multiprocess.py", "4")
+
+
+@pytest.mark.parametrize("recipe", ["resnet50", "habana-resnext", "mlperf-resnet50",
+                                    "vnet --precision fp16 --data_dir d --model_dir m"])
+def test_one_process_in_place_of_a_world_draws_a_warning(box, recipe):
+    assert "one process is started" in box.ok("--dry-run", "-n", "8", "--launcher", "none", *recipe.split()).stderr
+
+
+def test_an_extending_recipes_variables_reach_other_hosts(box):
+    box.write("r.yaml", "extends: habana-resnext\nenv: {MINE: 5, TF_MINE: 6}")
+    argv = box.plan("--hosts", "a:2,b:2", "r.yaml")["argv"]
+    assert has(argv, "-x MINE") and "TF_MINE=6" in argv and "TF_MINE" not in argv
+
+
+def test_a_typed_random_seed_reaches_the_worker_as_a_number(box):
+    assert box.plan("habana-densenet", "--seed", "random")["worker"][2:] == ["--seed", "<seed>"]
+
+
+def test_kubernetes_mode_takes_a_count_of_all_workers(box):
+    plan = box.plan("habana-cyclegan", "--hvd_workers", "16", "--kubernetes_run", env=open_mpi_rank(0, 16, 8))
+    assert (plan["values"]["gpus"], plan["values"]["world_size"]) == (8, 16)
+
+
+def test_calc_bleu_never_uses_mpi(box):
+    plan = box.plan("habana-transformer", "-s", "calc_bleu", "-cp", "c", "--hvd_workers", "8", env=TWO_HOSTS)
+    assert (plan["launcher"], plan["files"]) == ("none", {})
+
+
+@pytest.mark.parametrize("env", [{}, open_mpi_rank(3, 4, 4), open_mpi_rank(3, 8, 8)])
+def test_mlperf_lists_as_many_gpus_as_slurm_has_tasks(box, env):
+    plan = box.plan("mlperf-resnet50", env={**env, "SLURM_NTASKS_PER_NODE": 4})
+    assert (value_after(plan["worker"], "--gpus"), plan["env"]["NGPUS"]) == ("0,1,2,3", "4")
+    assert "BATCHSIZE has no effect" in box.ok("--dry-run", "mlperf-resnet50", env={"BATCHSIZE": 1}).stderr

@@ -26,6 +26,8 @@ def test_a_mask_with_gaps_is_never_widened_or_reordered(box):
         *root, "--gpus", "4", "--", "w", **options)
     plan = box.plan(*root, "--devices", "0,1", "--", "w", **options)
     assert (plan["env"]["CUDA_VISIBLE_DEVICES"], plan["values"]["gpus"]) == ("5,2", 2)
+    given = box.plan(*root, "--env", "CUDA_VISIBLE_DEVICES=3,5", "--devices", "1", "--", "w")
+    assert given["env"]["CUDA_VISIBLE_DEVICES"] == "5"
     assert "3" in box.refused(*root, "--devices", "3", "--", "w", **options)
     assert "with --devices 0,1" in box.refused(*root, "--devices", "0,1", "-n", "3", "--", "w", **options)
 

@@ -104,6 +104,8 @@ def test_the_mpi_plugin_fits_the_mpi_in_use(box, flavor, plugin):
 def test_a_slurm_shell_never_counts_this_machine(box):
     plan = box.plan("--gpus", "auto", "--", "w", env=slurm_shell(CUDA_VISIBLE_DEVICES="0", SLURM_CPUS_PER_TASK=24))
     assert (plan["values"]["world_size"], plan["env"]["OMP_NUM_THREADS"]) == (8, "6")
+    on_cpus = slurm_shell(SLURM_GPUS_ON_NODE=None, SLURM_JOB_CPUS_PER_NODE="7(x2)")
+    assert box.plan("--nproc-per-node", "auto", "t.py", env=on_cpus)["values"]["gpus"] == 7
     assert plan["hosts"] == [{"name": "n1", "slots": 4}, {"name": "n2", "slots": 4}]
 
 

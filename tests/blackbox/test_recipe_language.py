@@ -161,6 +161,23 @@ def test_a_stop_during_a_step_reaches_it_and_starts_no_worker(box):
     ("command: w ${HOME}", "write env.HOME"),
     ("command: w $HOME", "write ${env.HOME}"),
     ("command: w > log", "no shell"),
+    ("command: w {{out}}", "write ${out}"),
+    ("command: w {out}", "write ${out}"),
+    ("command: w --out=$(out)", "write ${out}"),
+    ("command: w %(out)s", "write ${out}"),
+    ("command: w ~/data", "write ${env.HOME}"),
+    ("command: w\noptions: {data: ~/data}", "${env.HOME}"),
+    ("command: w\noptions: {data: $HOME/data}", "${env.HOME}"),
+    ("command: |\n  echo preparing\n  w", "a second command"),
+    ("command: torchrun t.py\nset: {gpus: 2}", "would start a job of its own"),
+    ("command: python -m torch.distributed.run t.py\nset: {gpus: 2}", "would start a job of its own"),
+    ("script: t.py", "go in 'command'"),
+    ("command: w\nbatch_size: 8", "indented under 'options'"),
+    ("options:\n  command: w", "move it to the left margin"),
+    ("command: w\noptions: [a]", "without '- '"),
+    ("command: w ${options.a}", "by its name alone"),
+    ("command: w ${ot}\noptions: {out: x}", "did you mean 'out'?"),
+    ("command: w ${'--amp' if False else None}", "{if: CONDITION, then: WORDS}"),
     ("command: w ${lenn(1)}", "did you mean 'len()'?"),
     ("command: w ${1 +}", "expected a value"),
     ("command: w 'open", "not closed"),
@@ -209,3 +226,22 @@ def test_words_are_never_dropped(box):
 
 def test_a_recipes_own_name_hides_one_of_trainruns(box):
     assert planned(box, "options: {rank: 16}\ncommand: w ${rank}")["argv"] == ["w", "16"]
+
+
+def test_braces_and_percent_signs_that_are_no_mistake_pass(box):
+    assert planned(box, "command: w ckpt-{epoch} {} 50% a~/b '{{x}}'")["argv"][1:] == [
+        "ckpt-{epoch}", "{}", "50%", "a~/b", "{{x}}"]
+
+
+def test_a_value_that_nothing_reads_or_that_is_misplaced_is_pointed_out(box):
+    box.write("r.yaml", "options: {amp: false, batch_size: 8, lr: 1}\ncommand: w ${scaled_lr} ${rest}")
+    notes = box.ok("--dry-run", "-b", "4", "--lr", "2", "r.yaml", "--amp", "-n", "4").stderr.splitlines()
+    assert [note.split()[2] for note in notes] == ["-n", "-b", "--amp"]
+    assert "--dir has no effect" in box.ok("--dry-run", "--dir", "model", "t.py").stderr
+
+
+def test_given_variables_beat_trainruns_defaults(box):
+    box.write("r.yaml", "command: w\nenv: {TORCH_NCCL_ASYNC_ERROR_HANDLING: 0}")
+    plan = box.plan("-n", "2", "--env", "MASTER_ADDR=127.0.0.9", "r.yaml")
+    env = {**plan["env"], **plan["ranks"][1]["env"]}
+    assert (env["TORCH_NCCL_ASYNC_ERROR_HANDLING"], env["MASTER_ADDR"]) == ("0", "127.0.0.9")

@@ -140,3 +140,33 @@ def test_a_record_of_version_1_opens(box):
     worker = box.plan("-n", "4", "experiment.yaml")["worker"]
     assert [value_after(worker, flag) for flag in ("--batch-size", "--lr", "--seed", "--mixup")] == [
         "512", "0.512", "5", "0.2"]
+
+
+def test_a_recipe_sees_the_recorded_env_options(box):
+    box.write("r.yaml", "command: echo ${env.X}")
+    box.ok("--record", "rec", "--env", "X=hello", "r.yaml")
+    assert box.ok("rec/experiment.yaml").stdout == "hello\n"
+    assert box.ok("--env", "X=other", "rec/experiment.yaml").stdout == "other\n"
+    assert "rec/experiment.yaml" in box.refused("rec") and "experiment.yaml" in box.refused("rec/plan.json")
+
+
+def test_what_a_recipe_chose_by_the_count_is_kept(box):
+    box.recorder("bin/mpirun")
+    box.ok("--record", "dense", "habana-densenet", "--num_workers_per_hls", "2")
+    assert "--use_hpu_strategy" not in box.plan("dense/experiment.yaml")["worker"]
+    box.ok("--record", "lars", "-n", "2", "-b", "8", "habana-resnet-keras", "--optimizer", "LARS")
+    assert value_after(box.plan("-n", "1", "lars/experiment.yaml")["worker"], "--base_learning_rate") == "9.5"
+
+
+def test_a_run_on_uneven_hosts_repeats_on_them(box):
+    box.recorder("bin/mpirun")
+    box.ok("--record", "rec", "--hosts", "a:4,b:2", "-b", "2", "--", "w")
+    assert box.plan("--hosts", "a:4,b:2", "rec/experiment.yaml")["worker"] == ["w", "--batch-size", "2"]
+
+
+def test_nested_escaped_and_replaced_secrets_stay_hidden(box):
+    box.recorder("bin/mpirun")
+    box.write("r.yaml", "command: 'true : ${rest}'\nfiles: {path: f, json: {k: '${env.C_TOKEN}'}}")
+    env = {"A_TOKEN": "short", "B_TOKEN": "short-LEAK%1", "C_TOKEN": 'a"LEAK\\2', "D_TOKEN": "old-LEAK"}
+    done = box.ok("--record", "rec", "-n", "2", "--mpi", "--env", "D_TOKEN=newer", "r.yaml", *env.values(), env=env)
+    assert "LEAK" not in done.stderr + "".join(path.read_text() for path in (box.path / "rec").iterdir())
