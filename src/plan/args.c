@@ -42,8 +42,8 @@ static bool add_untyped(struct planner *planner, const struct recipe_option *opt
     if (!is_kept(planner, option, &kept) || !setting_base(planner, name, &base) ||
         !setting_final(planner, text_equal(name, "lr") ? "scaled_lr" : name, &final))
         return false;
-    bool carried =
-        (base.strength == BY_WORD || base.strength == BY_DEFAULT) && value_equal(base.value, final.value);
+    bool carried = (base.strength == BY_WORD || (base.strength == BY_DEFAULT && !final.derived)) &&
+                   value_equal(base.value, final.value);
     bool implied = !base.strength && final.strength == BY_DEFAULT;
     if (kept && !carried && !implied && final.value.kind != VALUE_NONE)
         add_option(words, &option->spec, setting_spelled(option, final.value));

@@ -97,7 +97,16 @@ bool planner_find_devices(struct planner *planner);
 bool planner_bind_mode(struct planner *planner, const char **mode);
 bool check_devices(struct planner *planner);
 
-/* names.c and args.c */
+/* names.c, probes.c and args.c */
+
+static inline bool give(struct value *out, struct value value)
+{
+    *out = value;
+    return true;
+}
+
+bool planner_call(void *context, const char *name, const char *argument, struct value *value,
+                  struct error *error);
 void planner_open_scope(struct planner *planner);
 bool planner_args(struct planner *planner, struct value *args);
 bool planner_rest(struct planner *planner, struct value *rest);
@@ -117,6 +126,12 @@ bool plan_rank_extras(struct planner *planner);
 bool plan_actions(struct planner *planner);
 bool plan_command(struct planner *planner);
 bool plan_experiment(struct planner *planner);
+
+/* The two halves of plan_command. Each first calls split_env, which fills in the CPU share and moves the
+ * variables that differ between ranks to the stage. */
+bool plan_own_ranks(struct planner *planner);
+bool plan_engine(struct planner *planner);
+void split_env(struct planner *planner, bool has_stage);
 
 /* watch.c and torchrun_options.c */
 extern const char *const supervision_options[];

@@ -95,7 +95,7 @@ def c_strings(path, array):
 
 
 def test_every_key_name_and_function_of_recipes_is_documented():
-    keys, option_keys = c_strings("src/recipe/merge.c", "all_keys"), c_strings("src/recipe/recipe_options.c",
+    keys, option_keys = c_strings("src/recipe/merge.c", "all_keys"), c_strings("src/recipe/option_forms.c",
                                                                                "option_keys")
     names = c_strings("src/plan/names.c", "facts") + c_strings("src/plan/names.c", "functions")
     for text in (man_text("trainrun-recipe.5"), (ROOT / "docs/recipes.md").read_text()):

@@ -54,6 +54,7 @@ def test_one_rank_can_join_a_process_group_too(box):
 def test_no_name_is_ever_looked_up(box):
     symbols = box.call(["nm", "-D", "--undefined-only", TRAINRUN]).stdout
     assert "execvp" in symbols and "getaddrinfo" not in symbols and "gethostbyname" not in symbols
+    assert "--master_addr=127.0.0.1" in box.plan("-n", "2", "--launcher", "torchrun", "t.py")["argv"]
 
 
 @pytest.mark.parametrize("launcher", ["local", "mpirun"])
