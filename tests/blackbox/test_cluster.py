@@ -186,7 +186,7 @@ def test_a_node_with_too_few_devices_starts_no_rank(cluster):
 LINGERS = """#!/bin/sh
 setsid sleep 300 &
 echo $$ $! >pids.$RANK.new && mv pids.$RANK.new pids.$RANK
-[ "$RANK" = "${1-}" ] || wait
+[ "$RANK" = "${1-}" ] || exec sleep 300
 until [ -e pids.0 ] && [ -e pids.1 ] && [ -e pids.2 ]; do sleep 0.05; done
 echo "it went wrong" >&2
 exit 7
