@@ -43,7 +43,7 @@ bool compile_template(struct compiler *compiler, const struct node *node, const 
                       const struct expr **expr)
 {
     const char *plain = node && node->text && node->style == STYLE_PLAIN ? node->text : "";
-    if (text_starts_with(plain, "~/") || (*plain == '$' && isupper((unsigned char)plain[1])))
+    if (node && (text_starts_with(plain, "~/") || (*plain == '$' && isupper((unsigned char)plain[1]))))
         return FAIL_AT(compiler->error, node->where, "'%s' would not be expanded: no shell reads a recipe",
                        plain) ||
                HELP(compiler->error, "write a variable as in ${env.HOME}, or quote the text to keep it");
