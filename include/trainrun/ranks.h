@@ -16,9 +16,9 @@ struct seat {
 struct rank_plan {
     int rank, local_rank;
     struct words argv;
-    struct table env;
+    struct table env; /* changes to our own environment; argv[0] is looked up on our own PATH */
     struct binding binding;
-    bool hide_stdout, hide_stderr;
+    bool hide_stdout, hide_stderr; /* kept off the console, but still logged and quoted in a report */
 };
 
 struct rank_plans {

@@ -2,19 +2,11 @@
 #ifndef TRAINRUN_SUPERVISE_H
 #define TRAINRUN_SUPERVISE_H
 
-#include "trainrun/binding.h"
 #include "trainrun/machine.h"
-
-struct supervised_rank {
-    int rank, local_rank;
-    struct words argv;
-    struct table env; /* changes to our own environment; argv[0] is looked up on our own PATH */
-    struct binding binding;
-    bool hide_stdout, hide_stderr; /* kept off the console, but still logged and quoted in a report */
-};
+#include "trainrun/ranks.h"
 
 struct supervision {
-    const struct supervised_rank *ranks;
+    const struct rank_plan *ranks;
     size_t rank_count;
     const struct machine *machine; /* for the evidence in a report */
 

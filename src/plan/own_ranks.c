@@ -5,7 +5,7 @@
 
 enum { MAX_WORDS_ON_A_NODE = 1000000 };
 
-static struct seat own_seat(const struct planner *planner)
+static struct seat own_seat(const struct planner *planner, bool drives_all)
 {
     const struct job *job = planner->job;
     int node_rank = job->node_rank > 0 ? job->node_rank : 0;
@@ -17,7 +17,7 @@ static struct seat own_seat(const struct planner *planner)
                         .nodes = job->nodes};
     if (planner->is_rank)
         seat = seat_of_task(&planner->around, 1);
-    else if (job->launcher == LAUNCHER_NONE && job->gpus > 1)
+    else if (drives_all)
         seat = (struct seat){.count = 1, .local_size = 1, .world_size = 1, .nodes = 1};
     seat.master_addr = job->master_addr;
     seat.master_port = master_port_of(planner);
@@ -60,8 +60,8 @@ static void become_worker(struct planner *planner, const struct table *shared, b
 bool plan_own_ranks(struct planner *planner)
 {
     struct plan *plan = planner->plan;
-    struct seat seat = own_seat(planner);
     bool drives_all = plan->job.launcher == LAUNCHER_NONE && !planner->is_rank && plan->job.gpus > 1;
+    struct seat seat = own_seat(planner, drives_all);
     if (drives_all && planner->stage.bind)
         return FAIL(planner->error, "--bind places ranks, but here one process drives all %d devices",
                     plan->job.gpus);

@@ -13,7 +13,7 @@ static cJSON *number_or_null(bool known, double value)
     return known ? cJSON_CreateNumber(value) : cJSON_CreateNull();
 }
 
-static cJSON *describe_rank(const struct supervised_rank *rank, const struct rank_process *process)
+static cJSON *describe_rank(const struct rank_plan *rank, const struct rank_process *process)
 {
     bool ended = process->state == RANK_ENDED;
     long long milliseconds = (long long)((process->ended - process->started) * 1000);

@@ -124,7 +124,7 @@ static void report_error(struct buffer *report, const struct error *error)
 static void report_failure(struct buffer *report, const struct attempt *attempt, const struct ranks *ranks,
                            const struct output *output)
 {
-    const struct supervised_rank *rank = &ranks->job->ranks[attempt->culprit];
+    const struct rank_plan *rank = &ranks->job->ranks[attempt->culprit];
     const struct rank_process *process = &ranks->items[attempt->culprit];
     int exec_problem = ranks_exec_problem(ranks, attempt->culprit);
     if (exec_problem) {

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "system.h"
 #include "trainrun/arena.h"
 #include "trainrun/env.h"
 #include "trainrun/file.h"
@@ -56,7 +57,6 @@ static int become_rank(const struct rank_plan *rank)
         notice("warning: %s", warning);
     if (rank->env.count)
         change_environment(&rank->env);
-
     return exec_words(rank->argv);
 }
 
@@ -70,16 +70,9 @@ int start_ranks(struct rank_plans ranks, const struct watch *watch, bool supervi
         notice("warning: %s; raise it with 'ulimit -l unlimited'", locked);
     if (!supervises)
         return become_rank(&ranks.items[0]);
-    struct supervised_rank *supervised = arena_alloc(ranks.count, sizeof *supervised);
-    for (size_t i = 0; i < ranks.count; i++) {
-        const struct rank_plan *rank = &ranks.items[i];
-        supervised[i] =
-            (struct supervised_rank){rank->rank,    rank->local_rank,  rank->argv,       rank->env,
-                                     rank->binding, rank->hide_stdout, rank->hide_stderr};
-    }
     struct table env = env_from(environ);
     struct supervision job = {
-        .ranks = supervised,
+        .ranks = ranks.items,
         .rank_count = ranks.count,
         .machine = machine,
         .grace = watch->grace,
@@ -89,7 +82,6 @@ int start_ranks(struct rank_plans ranks, const struct watch *watch, bool supervi
         .tag_output = watch->tag_output,
         .log_dir = watch->log_dir,
         .record_dir = watch->record_dir,
-
         .srun_task = srun_task,
         .requeue = watch->requeue,
     };
@@ -118,11 +110,6 @@ pid_t start_command(struct words argv, int output)
     _exit(exec_words(argv));
 }
 
-int status_of(int wait_status)
-{
-    return WIFSIGNALED(wait_status) ? STATUS_SIGNAL + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
-}
-
 int run_command(struct words argv, int output)
 {
     static const int stops[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT};
@@ -147,5 +134,5 @@ int run_command(struct words argv, int output)
             kill(pid, stopped_by);
     }
     sigprocmask(SIG_SETMASK, &before, NULL);
-    return pid < 0 ? STATUS_INTERNAL : stopped_by ? STATUS_SIGNAL + stopped_by : status_of(how);
+    return pid < 0 ? STATUS_INTERNAL : stopped_by ? STATUS_SIGNAL + stopped_by : system_exit_status(how);
 }

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-
 #include <unistd.h>
 
 #include "trainrun/env.h"
@@ -146,7 +145,6 @@ int launch_plan(const struct plan *planned, const struct machine *machine, bool 
     } else if (plan->watch.requeue) {
         status = run_srun_until_warned(plan, &warned);
     } else {
-
         status = exec_words(plan->argv);
     }
     return warned ? requeue_job(plan->job.around->slurm_job) : status;

@@ -28,7 +28,6 @@ int start_ranks(struct rank_plans ranks, const struct watch *watch, bool supervi
 pid_t start_command(struct words argv, int output);
 /* Runs it to its end, passing on the signals that ask us to stop, and returns its status. */
 int run_command(struct words argv, int output);
-int status_of(int wait_status);
 
 /* prepare.c */
 

@@ -62,7 +62,7 @@ static struct console *stderr_console(struct output *output)
 
 static void init_stream(struct output *output, size_t place, struct censor *censor)
 {
-    const struct supervised_rank *rank = &output->job->ranks[place / STREAMS_PER_RANK];
+    const struct rank_plan *rank = &output->job->ranks[place / STREAMS_PER_RANK];
     struct stream *stream = &output->streams[place];
     bool is_stderr = place % STREAMS_PER_RANK == ERR;
     *stream = (struct stream){.pipe = -1, .speaker.rank = rank->rank, .held = system_reserve(READ_BYTES)};

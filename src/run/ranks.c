@@ -81,7 +81,7 @@ static bool redirect(const int ends[2], bool keeps_stdin)
 static _Noreturn void become_rank(const struct ranks *ranks, size_t index, int attempt, const int ends[2],
                                   pid_t parent)
 {
-    const struct supervised_rank *rank = &ranks->job->ranks[index];
+    const struct rank_plan *rank = &ranks->job->ranks[index];
     setpgid(0, 0);
     /* The last resort, for when both of our processes are killed at once. It does not fire for a parent
      * that is dead already. */
@@ -190,7 +190,7 @@ void ranks_reap(struct ranks *ranks, pid_t first)
             process->state = RANK_ENDED;
             process->ended = system_now();
             process->signal = WIFSIGNALED(how) ? WTERMSIG(how) : 0;
-            process->status = process->signal ? STATUS_SIGNAL + process->signal : WEXITSTATUS(how);
+            process->status = system_exit_status(how);
             note_ending(ranks, i, batch, first);
         }
     }

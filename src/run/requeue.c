@@ -7,6 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "system.h"
+
 int run_srun_until_warned(const struct plan *plan, bool *warned)
 {
     sigset_t watched;
@@ -34,7 +36,9 @@ int run_srun_until_warned(const struct plan *plan, bool *warned)
     struct stat mark;
     bool marked = stat(plan->watch.warning_file, &mark) == 0 && mark.st_size > 0;
     unlink(plan->watch.warning_file);
-    int status = srun < 0 ? STATUS_INTERNAL : cancelled_by ? STATUS_SIGNAL + cancelled_by : status_of(how);
+    int status = srun < 0       ? STATUS_INTERNAL
+                 : cancelled_by ? STATUS_SIGNAL + cancelled_by
+                                : system_exit_status(how);
     *warned = !status && (marked || passed_on);
     return status;
 }

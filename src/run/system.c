@@ -5,10 +5,12 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "trainrun/arena.h"
+#include "trainrun/error.h"
 #include "trainrun/text.h"
 
 double system_now(void)
@@ -77,4 +79,9 @@ const char *system_host_name(void)
 {
     static struct utsname system;
     return uname(&system) == 0 ? system.nodename : "this host";
+}
+
+int system_exit_status(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? STATUS_SIGNAL + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }

@@ -29,4 +29,7 @@ void system_release_code(void);
 const char *system_signal_name(int number);
 const char *system_host_name(void);
 
+/* What a shell would report for a status from waitpid. */
+int system_exit_status(int wait_status);
+
 #endif
