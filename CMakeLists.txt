@@ -63,7 +63,7 @@ file(GLOB recipes CONFIGURE_DEPENDS configs/*.yaml)
 add_custom_command(OUTPUT builtin_recipes.c COMMAND embed_recipes builtin_recipes.c ${recipes}
                    DEPENDS embed_recipes ${recipes} configs VERBATIM)
 
-file(GLOB sources CONFIGURE_DEPENDS src/*/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(REMOVE_ITEM sources ${reading} "${PROJECT_SOURCE_DIR}/src/cli/main.c")
 add_part(trainrun_core ${sources} builtin_recipes.c)
 target_link_libraries(trainrun_core PUBLIC trainrun_reading)

@@ -1,11 +1,11 @@
-/* Part of the build: writes the recipes that are named after the output file as the table `builtin_recipes`.
+/* Part of the build: writes the recipes that are named after the output file as the table `recipe_builtins`.
  */
 #include <string.h>
 
-#include "trainrun/doc.h"
-#include "trainrun/file.h"
-#include "trainrun/path.h"
-#include "trainrun/source.h"
+#include "trainrun/base/file.h"
+#include "trainrun/base/path.h"
+#include "trainrun/base/source.h"
+#include "trainrun/doc/doc.h"
 
 static void add_array(struct buffer *out, const char *name, int index, const char *bytes, size_t length)
 {
@@ -19,10 +19,10 @@ int main(int argc, char **argv)
 {
     struct buffer out = {0}, rows = {0};
     struct error error;
-    buffer_add(&out, "#include \"trainrun/recipe.h\"\n");
+    buffer_add(&out, "#include \"trainrun/recipe/recipe.h\"\n");
     for (int i = 2; i < argc; i++) {
         const struct source *source = source_read(argv[i], "recipe", &error);
-        const struct node *doc = source ? doc_read_yaml(source, &error) : NULL;
+        const struct doc_node *doc = source ? doc_read_yaml(source, &error) : NULL;
         struct buffer packed = {0};
         if (!doc)
             return error_print(&error);
@@ -33,7 +33,7 @@ int main(int argc, char **argv)
         buffer_format(&rows, "{\"%s\", (const char *)text%d, sizeof text%d - 1, (const char *)packed%d},\n",
                       text_slice(name, strcspn(name, ".")), i, i, i);
     }
-    buffer_format(&out, "const struct builtin_recipe builtin_recipes[] = {\n%s{0},\n};\n",
+    buffer_format(&out, "const struct builtin_recipe recipe_builtins[] = {\n%s{0},\n};\n",
                   buffer_text(&rows));
     return argc > 1 && !file_replace(argv[1], buffer_text(&out), &error) ? error_print(&error) : 0;
 }

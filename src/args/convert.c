@@ -1,10 +1,10 @@
 /* From a word to a checked value. */
-#include "trainrun/options.h"
+#include "trainrun/args/options.h"
 
 #include <math.h>
 #include <string.h>
 
-#include "trainrun/number.h"
+#include "trainrun/base/number.h"
 
 static const char *bound_text(double bound)
 {

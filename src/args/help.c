@@ -1,5 +1,5 @@
 /* Options as people see them. */
-#include "trainrun/options.h"
+#include "trainrun/args/options.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 /* Two ways through one table: argparse's for a recipe's words, and a strict one for trainrun's own. */
-#include "trainrun/options.h"
+#include "trainrun/args/options.h"
 
 #include <string.h>
 
-#include "trainrun/arena.h"
+#include "trainrun/base/arena.h"
 
 #define DIGITS "0123456789"
 
@@ -211,7 +211,7 @@ bool options_parse_leading(struct options options, struct words words, struct pa
     return true;
 }
 
-const struct occurrence *parsed_last(const struct parsed *parsed, const char *name)
+const struct occurrence *options_last(const struct parsed *parsed, const char *name)
 {
     for (size_t i = parsed->count; i--;)
         if (text_equal(parsed->items[i].option->name, name))

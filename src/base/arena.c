@@ -1,4 +1,4 @@
-#include "trainrun/arena.h"
+#include "trainrun/base/arena.h"
 
 #include <stdalign.h>
 #include <stdint.h>
@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "trainrun/error.h"
+#include "trainrun/base/error.h"
 
 /* Under a sanitizer each allocation gets a block of its own, so that overruns are seen. */
 #ifdef TRAINRUN_SANITIZE

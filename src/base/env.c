@@ -1,4 +1,4 @@
-#include "trainrun/env.h"
+#include "trainrun/base/env.h"
 
 #include <string.h>
 
@@ -25,6 +25,12 @@ const char *env_nonempty(const struct table *env, const char *name)
 {
     const char *value = env_get(env, name);
     return value && *value ? value : NULL;
+}
+
+const char *env_show(const struct table *env, const char *name)
+{
+    const char *value = env_get(env, name);
+    return text_format("%s=%s", name, value ? value : "");
 }
 
 static void add_entry(struct words *entries, const struct table_entry *entry)

@@ -1,10 +1,9 @@
-#include "trainrun/error.h"
+#include "trainrun/base/error.h"
 
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "trainrun/file.h"
+#include "trainrun/base/buffer.h"
 
 enum { LONGEST_LISTING = 200, LONGEST_QUOTED_LINE = 200, LONGEST_MESSAGE = 1000 };
 
@@ -80,14 +79,4 @@ int error_print(const struct error *error)
         buffer_format(&out, "help: %s\n", shortened(error->help));
     fputs(buffer_text(&out), stderr);
     return error->status;
-}
-
-void notice(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    /* One write, so that the lines of several ranks do not mix. */
-    const char *line = text_format("trainrun: %s\n", text_vformat(format, arguments));
-    file_write_all(STDERR_FILENO, line, strlen(line));
-    va_end(arguments);
 }

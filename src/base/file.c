@@ -1,4 +1,4 @@
-#include "trainrun/file.h"
+#include "trainrun/base/file.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -10,7 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "trainrun/path.h"
+#include "trainrun/base/buffer.h"
+#include "trainrun/base/path.h"
 
 char *file_read(const char *path, size_t limit, size_t *length)
 {

@@ -1,4 +1,4 @@
-#include "trainrun/number.h"
+#include "trainrun/base/number.h"
 
 #include <ctype.h>
 
@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "trainrun/text.h"
+#include "trainrun/base/text.h"
 
 #define DIGITS "0123456789"
 

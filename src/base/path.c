@@ -1,4 +1,4 @@
-#include "trainrun/path.h"
+#include "trainrun/base/path.h"
 
 #include <limits.h>
 #include <string.h>

@@ -1,7 +1,9 @@
-#include "trainrun/quote.h"
+#include "trainrun/base/quote.h"
 
 #include <ctype.h>
 #include <string.h>
+
+#include "trainrun/base/buffer.h"
 
 static const char *single_quoted(const char *word)
 {

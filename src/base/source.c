@@ -1,10 +1,11 @@
-#include "trainrun/source.h"
+#include "trainrun/base/source.h"
 
 #include <errno.h>
 #include <string.h>
 
-#include "trainrun/arena.h"
-#include "trainrun/file.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/buffer.h"
+#include "trainrun/base/file.h"
 
 static void add_utf8(struct buffer *out, unsigned code)
 {
@@ -57,7 +58,7 @@ const struct source *source_decode(const char *name, const char *bytes, size_t l
     struct source *source = NEW(struct source);
     *source = (struct source){name, text, 0};
     for (size_t i = text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0; i < raw.length;) {
-        size_t size = text[i] ? utf8_length(text + i) : 0;
+        size_t size = text[i] ? text_utf8_length(text + i) : 0;
         if (!size) {
             unsigned char byte = (unsigned char)text[i];
             text[source->length] = '\0';
@@ -90,7 +91,7 @@ const struct source *source_read(const char *path, const char *kind, struct erro
     return NULL;
 }
 
-struct position position_after(struct position where, const char *text, size_t length)
+struct position source_position_after(struct position where, const char *text, size_t length)
 {
     for (size_t i = 0; i < length; i++) {
         if (text[i] == '\n') {
@@ -105,6 +106,6 @@ struct position position_after(struct position where, const char *text, size_t l
 
 struct position source_position(const struct source *source, size_t offset)
 {
-    return position_after((struct position){source, 1, 1}, source->text,
-                          offset < source->length ? offset : source->length);
+    return source_position_after((struct position){source, 1, 1}, source->text,
+                                 offset < source->length ? offset : source->length);
 }

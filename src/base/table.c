@@ -1,28 +1,11 @@
-#include "trainrun/table.h"
+#include "trainrun/base/table.h"
 
-#include <stdint.h>
 #include <string.h>
 
-#include "trainrun/arena.h"
+#include "trainrun/base/arena.h"
 
 /* Up to this many entries, looking through their hashes is quicker than an index. A power of two. */
 enum { MOST_UNINDEXED = 16 };
-
-/* Eight bytes at a time. */
-unsigned text_hash(const char *text)
-{
-    const uint64_t odd = 0x9e3779b97f4a7c15;
-    size_t length = strlen(text);
-    uint64_t hash = length, block = 0;
-    for (; length >= sizeof block; text += sizeof block, length -= sizeof block) {
-        memcpy(&block, text, sizeof block);
-        hash = (hash ^ block) * odd;
-        hash ^= hash >> 32;
-    }
-    for (block = 0; length; length--)
-        block = block << 8 | (unsigned char)*text++;
-    return (unsigned)((hash ^ block) * odd >> 32);
-}
 
 static bool holds(const struct table_entry *entry, const char *key, unsigned hash)
 {

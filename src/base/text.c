@@ -1,11 +1,13 @@
-#include "trainrun/text.h"
+#include "trainrun/base/text.h"
 
 #include <ctype.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "trainrun/arena.h"
-#include "trainrun/number.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/buffer.h"
+#include "trainrun/base/number.h"
 
 char *text_slice(const char *text, size_t length)
 {
@@ -173,7 +175,7 @@ const char *text_nearest(const char *text, const char *const *list)
     return nearest ? nearest : longer;
 }
 
-size_t utf8_length(const char *text)
+size_t text_utf8_length(const char *text)
 {
     static const unsigned least[] = {0, 0, 0x80, 0x800, 0x10000};
     const unsigned char *byte = (const unsigned char *)text;
@@ -195,9 +197,34 @@ size_t utf8_length(const char *text)
 bool text_is_utf8(const char *text)
 {
     for (size_t length; *text; text += length) {
-        length = utf8_length(text);
+        length = text_utf8_length(text);
         if (!length)
             return false;
     }
     return true;
+}
+
+struct words text_split(const char *text, const char *separator)
+{
+    struct words pieces = {0};
+    for (const char *end; (end = strstr(text, separator)); text = end + strlen(separator))
+        words_add(&pieces, text_slice(text, (size_t)(end - text)));
+    words_add(&pieces, text);
+    return pieces;
+}
+
+/* Eight bytes at a time. */
+unsigned text_hash(const char *text)
+{
+    const uint64_t odd = 0x9e3779b97f4a7c15;
+    size_t length = strlen(text);
+    uint64_t hash = length, block = 0;
+    for (; length >= sizeof block; text += sizeof block, length -= sizeof block) {
+        memcpy(&block, text, sizeof block);
+        hash = (hash ^ block) * odd;
+        hash ^= hash >> 32;
+    }
+    for (block = 0; length; length--)
+        block = block << 8 | (unsigned char)*text++;
+    return (unsigned)((hash ^ block) * odd >> 32);
 }

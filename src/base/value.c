@@ -1,9 +1,9 @@
-#include "trainrun/value.h"
+#include "trainrun/base/value.h"
 
 #include <string.h>
 
-#include "trainrun/arena.h"
-#include "trainrun/number.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/number.h"
 
 enum { ITEM_WEIGHT = 16 };
 
@@ -32,9 +32,9 @@ struct value value_text(const char *text)
     return text ? (struct value){.kind = VALUE_TEXT, .text = text, .weight = strlen(text)} : value_none();
 }
 
-struct value value_deferred(const char *marker)
+struct value value_placeholder(const char *marker)
 {
-    return (struct value){.kind = VALUE_DEFERRED, .text = marker};
+    return (struct value){.kind = VALUE_PLACEHOLDER, .text = marker};
 }
 
 struct value value_list(void)

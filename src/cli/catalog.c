@@ -4,7 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "trainrun/env.h"
+#include "trainrun/base/env.h"
+#include "trainrun/base/notice.h"
 
 int list_recipes(const struct table *env)
 {

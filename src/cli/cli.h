@@ -1,8 +1,8 @@
 /* The parts of the command line. */
-#ifndef TRAINRUN_CLI_H
-#define TRAINRUN_CLI_H
+#ifndef TRAINRUN_CLI_CLI_H
+#define TRAINRUN_CLI_CLI_H
 
-#include "trainrun/plan.h"
+#include "trainrun/plan/plan.h"
 
 /* own_options.c */
 struct options own_options(void);

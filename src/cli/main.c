@@ -7,10 +7,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "trainrun/env.h"
-#include "trainrun/file.h"
-#include "trainrun/launch.h"
-#include "trainrun/path.h"
+#include "trainrun/base/env.h"
+#include "trainrun/base/file.h"
+#include "trainrun/base/notice.h"
+#include "trainrun/base/path.h"
+#include "trainrun/run/launch.h"
 
 static const char *own_path(const char *invoked_as, const struct table *env)
 {
@@ -32,12 +33,12 @@ static bool check_modes(const struct parsed *options, struct error *error)
 {
     const struct occurrence *first = NULL;
     for (const char *const *mode = LIST_OF("dry_run", "check", "sbatch", "list", "show"); *mode; mode++) {
-        const struct occurrence *given = parsed_last(options, *mode);
+        const struct occurrence *given = options_last(options, *mode);
         if (given && first)
             return FAIL(error, "%s and %s cannot be used together", first->flag, given->flag);
         first = given ? given : first;
     }
-    if (options->rest.count && (parsed_last(options, "list") || parsed_last(options, "show")))
+    if (options->rest.count && (options_last(options, "list") || options_last(options, "show")))
         return FAIL(error, "%s takes no word '%s'", first->flag, options->rest.items[0]);
     return true;
 }
@@ -55,13 +56,13 @@ static bool read_options(struct words typed, struct request *request, struct err
     }
     if (!check_modes(options, error))
         return false;
-    const struct occurrence *sysroot = parsed_last(options, "sysroot");
+    const struct occurrence *sysroot = options_last(options, "sysroot");
     if (sysroot && !file_is_folder(sysroot->value.text))
         return FAIL(error, "--sysroot: '%s' is not a folder", sysroot->value.text);
     request->machine.sysroot = sysroot ? path_absolute(sysroot->value.text) : "";
-    request->machine.dry_run = parsed_last(options, "dry_run");
-    request->for_batch_script = parsed_last(options, "sbatch");
-    request->checking = parsed_last(options, "check");
+    request->machine.dry_run = options_last(options, "dry_run");
+    request->for_batch_script = options_last(options, "sbatch");
+    request->checking = options_last(options, "check");
     return translate_torchrun_flags(request, error);
 }
 
@@ -74,7 +75,7 @@ static void print_notes(struct words notes, bool quiet, struct words secrets)
 
 static int use_plan(const struct request *request, const struct plan *plan, struct words typed)
 {
-    const struct occurrence *dry_run = parsed_last(&request->options, "dry_run");
+    const struct occurrence *dry_run = options_last(&request->options, "dry_run");
     struct error error;
     if (dry_run)
         return print(text_equal(dry_run->value.text, "json")
@@ -83,7 +84,7 @@ static int use_plan(const struct request *request, const struct plan *plan, stru
     if (request->checking)
         return check_plan(plan, &request->machine, request->trainrun);
     if (!request->for_batch_script)
-        return launch_plan(plan, &request->machine, parsed_last(&request->options, "quiet"));
+        return launch_plan(plan, &request->machine, options_last(&request->options, "quiet"));
     const char *script = batch_script(request, plan, typed, &error);
     return script ? print(script) : error_print(&error);
 }
@@ -93,13 +94,13 @@ static int run_target(struct request *request, struct words typed)
     struct words notes = {0};
     struct error error;
     struct plan plan;
-    bool help = parsed_last(&request->options, "help"), help_after = false;
+    bool help = options_last(&request->options, "help"), help_after = false;
     if (!read_target(request, &help_after, &notes, &error) || !check_modes(&request->options, &error))
         return error_print(&error);
     if (help || (help_after && request->recipe->help != HELP_FORWARD))
         return print(recipe_help(request->recipe));
     /* The worker has a help of its own to add, so it starts too. A mode's result keeps stdout to itself. */
-    request->machine.dry_run = parsed_last(&request->options, "dry_run");
+    request->machine.dry_run = options_last(&request->options, "dry_run");
     if (help_after) {
         fputs(recipe_help(request->recipe),
               request->machine.dry_run || request->for_batch_script ? stderr : stdout);
@@ -108,7 +109,7 @@ static int run_target(struct request *request, struct words typed)
     if (!plan_build(request, &plan, &error))
         return error_print(&error);
     words_extend(&notes, plan.notes);
-    print_notes(notes, parsed_last(&request->options, "quiet"), plan.secrets);
+    print_notes(notes, options_last(&request->options, "quiet"), plan.secrets);
     return use_plan(request, &plan, typed);
 }
 
@@ -126,14 +127,14 @@ static int run(const char *invoked_as, struct words typed)
     struct error error;
     if (!read_options(typed, &request, &error))
         return error_print(&error);
-    if (parsed_last(options, "version"))
+    if (options_last(options, "version"))
         return print("trainrun " TRAINRUN_VERSION "\n");
-    if (parsed_last(options, "help") && !options->rest.count)
+    if (options_last(options, "help") && !options->rest.count)
         return print(own_help());
-    if (parsed_last(options, "list"))
+    if (options_last(options, "list"))
         return list_recipes(&env);
-    if (parsed_last(options, "show"))
-        return show_recipe(parsed_last(options, "show")->value.text, &env);
+    if (options_last(options, "show"))
+        return show_recipe(options_last(options, "show")->value.text, &env);
     return run_target(&request, typed);
 }
 

@@ -1,7 +1,7 @@
 /* trainrun's own options. Their names are a contract. */
 #include "cli.h"
 
-#include "trainrun/arena.h"
+#include "trainrun/base/arena.h"
 
 #define WHOLE(least, most) .type = OPTION_INT, .has_min = true, .min = (least), .has_max = true, .max = (most)
 #define SECONDS(least)                                                                                       \
@@ -103,7 +103,7 @@ struct options own_options(void)
                               0};
     struct option *settings = arena_alloc(STANDARD_OPTIONS, sizeof *settings);
     for (size_t i = 0; i < STANDARD_OPTIONS; i++) {
-        const struct option *standard = &standard_options[i];
+        const struct option *standard = &recipe_standard_options[i];
         /* Numbers stay text here: the recipe decides their range, and whether their spelling is kept. */
         settings[i] = *standard;
         settings[i].type = OPTION_TEXT;

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "trainrun/arena.h"
-#include "trainrun/env.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/env.h"
 
 void add_own_option(struct parsed *parsed, const char *name, const char *flag, struct value value)
 {
@@ -75,7 +75,7 @@ static void note_misplaced(const struct request *request, struct words *notes)
                           flag, target));
         else if (request->target ? is_placement_flag(flag)
                                  : options_find(own_options(), text_replace(flag, "_", "-")) &&
-                                       !parsed_last(&request->typed, "help"))
+                                       !options_last(&request->typed, "help"))
             words_add(notes,
                       text_format("note: %s goes to the worker; as trainrun's option, it belongs before '%s'",
                                   flag, target));
@@ -89,7 +89,7 @@ static bool read_recipe_words(struct request *request, bool *help, struct error 
         !options_parse_argparse(recipe->flags, request->words, recipe->abbreviations, &request->typed, error))
         return false;
     struct words rest = request->typed.rest;
-    *help = parsed_last(&request->typed, "help") ||
+    *help = options_last(&request->typed, "help") ||
             (recipe->help == HELP_EXACT && (words_contain(rest, "-h") || words_contain(rest, "--help")));
     if (*help || !rest.count)
         return true;
@@ -105,8 +105,8 @@ static bool read_recipe_words(struct request *request, bool *help, struct error 
 bool read_target(struct request *request, bool *help, struct words *notes, struct error *error)
 {
     const struct parsed *options = &request->options;
-    const struct occurrence *module = parsed_last(options, "module"),
-                            *no_python = parsed_last(options, "no_python");
+    const struct occurrence *module = options_last(options, "module"),
+                            *no_python = options_last(options, "no_python");
     if (!options->rest.count)
         return FAIL(error, "nothing to run: name a recipe, a script or a program") ||
                HELP(error, "see 'trainrun --list' and 'trainrun --help'");

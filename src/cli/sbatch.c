@@ -4,10 +4,10 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "trainrun/arena.h"
-#include "trainrun/env.h"
-#include "trainrun/path.h"
-#include "trainrun/quote.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/env.h"
+#include "trainrun/base/path.h"
+#include "trainrun/base/quote.h"
 
 /* After the grace period, time to stop the ranks and requeue. Slurm takes at most 65535. */
 enum { WARNING_MARGIN = 30, EARLIEST_WARNING = 65535 };
@@ -52,7 +52,7 @@ static void add_resources(struct buffer *out, const struct request *request, con
 static bool refuse_own_placement(const struct parsed *options, struct error *error)
 {
     for (const char *const *name = LIST_OF("standalone", "node_rank", "devices"); *name; name++) {
-        const struct occurrence *given = parsed_last(options, *name);
+        const struct occurrence *given = options_last(options, *name);
         if (given && !text_equal(given->value.text, "cpu"))
             return FAIL(error, "%s cannot be used with --sbatch: Slurm chooses the nodes and devices",
                         given->flag);

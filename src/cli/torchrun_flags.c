@@ -1,12 +1,12 @@
 #include "cli.h"
 
-#include "trainrun/cpus.h"
-#include "trainrun/number.h"
+#include "trainrun/base/number.h"
+#include "trainrun/machine/cpus.h"
 
 static bool restate(struct parsed *options, const struct occurrence *given, const char *name,
                     const char *text, struct error *error)
 {
-    const struct occurrence *own = parsed_last(options, name);
+    const struct occurrence *own = options_last(options, name);
     if (own && !text_equal(own->value.text, text))
         return FAIL(error, "%s %s and %s %s disagree", own->flag, own->value.text, given->flag,
                     given->value.text);
@@ -21,14 +21,14 @@ static bool count_processes(const struct request *request, const char **count, s
     struct surroundings around = {0};
     struct devices devices = {0};
     bool prefers_gpus = text_equal(*count, "auto");
-    if (!parsed_last(options, "standalone") &&
+    if (!options_last(options, "standalone") &&
         !surroundings_detect(request->machine.env, RANKS_ANY, &around, error))
         return false;
     bool allocated = around.standing == STANDING_ALLOCATION;
     if (prefers_gpus && !allocated && !devices_find(&request->machine, &devices, error))
         return false;
     bool gpus = prefers_gpus && (devices.count || around.gpus_per_node || around.uneven_gpus);
-    if (request->for_batch_script || parsed_last(options, "hosts") || parsed_last(options, "hostfile") ||
+    if (request->for_batch_script || options_last(options, "hosts") || options_last(options, "hostfile") ||
         (allocated && !gpus && !around.cpus_per_node))
         return FAIL(error, "--nproc-per-node %s cannot count the devices or CPUs of other machines",
                     *count) ||
@@ -65,13 +65,13 @@ static bool translate_nodes(struct parsed *options, struct occurrence given, str
 bool translate_torchrun_flags(struct request *request, struct error *error)
 {
     struct parsed *options = &request->options;
-    const struct occurrence *run_path = parsed_last(options, "run_path"),
-                            *processes = parsed_last(options, "nproc_per_node");
+    const struct occurrence *run_path = options_last(options, "run_path"),
+                            *processes = options_last(options, "nproc_per_node");
     if (run_path)
         return FAIL(error, "%s is not supported", run_path->flag) ||
                HELP(error, "leave it out: each rank runs the script in an interpreter of its own");
     if (processes && !translate_processes(request, *processes, error))
         return false;
-    const struct occurrence *nodes = parsed_last(options, "nnodes");
+    const struct occurrence *nodes = options_last(options, "nnodes");
     return !nodes || translate_nodes(options, *nodes, error);
 }

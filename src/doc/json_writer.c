@@ -1,8 +1,9 @@
-#include "trainrun/json_writer.h"
+#include "trainrun/doc/json.h"
 
 #include <math.h>
 
-#include "trainrun/number.h"
+#include "trainrun/base/buffer.h"
+#include "trainrun/base/number.h"
 
 static cJSON *raw_bytes(const char *text)
 {
@@ -10,7 +11,7 @@ static cJSON *raw_bytes(const char *text)
     buffer_add_char(&out, '"');
     for (size_t length; *text; text += length ? length : 1) {
         unsigned char byte = (unsigned char)*text;
-        length = utf8_length(text);
+        length = text_utf8_length(text);
         if (!length || byte < ' ' || byte == '"' || byte == '\\')
             buffer_format(&out, "\\u%s%02x", length ? "00" : "dc", byte);
         else
@@ -63,8 +64,8 @@ cJSON *json_value(struct value value)
 void json_put(cJSON *object, const char *key, cJSON *item)
 {
     char *valid = text_copy(key);
-    for (char *c = valid; *c; c += utf8_length(c))
-        if (!utf8_length(c))
+    for (char *c = valid; *c; c += text_utf8_length(c))
+        if (!text_utf8_length(c))
             *c = '?';
     cJSON_AddItemToObject(object, valid, item);
 }

@@ -1,6 +1,6 @@
 /* A tree as bytes, for the built-in recipes: reading their YAML would take longer than the rest of a launch.
  * The form is private to one build. */
-#include "trainrun/doc.h"
+#include "trainrun/doc/doc.h"
 
 #include <string.h>
 
@@ -18,16 +18,16 @@ static void pack_place(struct buffer *out, struct position where, const char *te
     buffer_add_bytes(out, text, strlen(text) + 1);
 }
 
-void doc_pack(const struct node *node, struct buffer *out)
+void doc_pack(const struct doc_node *node, struct buffer *out)
 {
     pack_number(out, node->kind);
     pack_place(out, node->where, node->text ? node->text : "");
-    pack_number(out, node->kind == NODE_SCALAR ? node->style : node->count + node->members.count);
+    pack_number(out, node->kind == DOC_SCALAR ? node->style : node->count + node->members.count);
     for (size_t i = 0; i < node->count; i++)
         doc_pack(node->items[i], out);
     for (size_t i = 0; i < node->members.count; i++) {
-        pack_place(out, node_member_at(node, i)->where, node_key_at(node, i));
-        doc_pack(node_member_at(node, i)->value, out);
+        pack_place(out, doc_member_at(node, i)->where, doc_key_at(node, i));
+        doc_pack(doc_member_at(node, i)->value, out);
     }
 }
 
@@ -50,22 +50,22 @@ static const char *unpack_place(const char **bytes, struct position *where)
     return text;
 }
 
-const struct node *doc_unpack(const char **bytes, const struct source *source)
+const struct doc_node *doc_unpack(const char **bytes, const struct source *source)
 {
     struct position where = {.source = source};
-    enum node_kind kind = (enum node_kind)unpack_number(bytes);
+    enum doc_kind kind = (enum doc_kind)unpack_number(bytes);
     const char *text = unpack_place(bytes, &where);
     int count = unpack_number(bytes);
-    if (kind == NODE_SCALAR)
-        return node_scalar(text, (enum node_style)count, where);
-    struct node *node = node_new(kind, where);
+    if (kind == DOC_SCALAR)
+        return doc_scalar(text, (enum doc_style)count, where);
+    struct doc_node *node = doc_new(kind, where);
     while (count--) {
-        const char *key = kind == NODE_MAP ? unpack_place(bytes, &where) : NULL;
-        const struct node *child = doc_unpack(bytes, source);
+        const char *key = kind == DOC_MAP ? unpack_place(bytes, &where) : NULL;
+        const struct doc_node *child = doc_unpack(bytes, source);
         if (key)
-            node_put(node, key, where, child);
+            doc_put(node, key, where, child);
         else
-            node_append(node, child);
+            doc_append(node, child);
     }
     return node;
 }

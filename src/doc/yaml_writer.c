@@ -1,5 +1,5 @@
 /* A tree as YAML. Each scalar keeps its style, since plain, quoted and block text can differ in meaning. */
-#include "trainrun/doc.h"
+#include "trainrun/doc/doc.h"
 
 #include <yaml.h>
 
@@ -9,7 +9,7 @@ static int collect(void *out, unsigned char *bytes, size_t length)
     return 1;
 }
 
-static bool emit_scalar(yaml_emitter_t *emitter, const char *text, enum node_style style)
+static bool emit_scalar(yaml_emitter_t *emitter, const char *text, enum doc_style style)
 {
     static const yaml_scalar_style_t styles[] = {YAML_PLAIN_SCALAR_STYLE, YAML_DOUBLE_QUOTED_SCALAR_STYLE,
                                                  YAML_LITERAL_SCALAR_STYLE};
@@ -19,12 +19,12 @@ static bool emit_scalar(yaml_emitter_t *emitter, const char *text, enum node_sty
            yaml_emitter_emit(emitter, &event);
 }
 
-static bool emit_node(yaml_emitter_t *emitter, const struct node *node)
+static bool emit_node(yaml_emitter_t *emitter, const struct doc_node *node)
 {
     yaml_event_t event;
-    if (node->kind == NODE_SCALAR)
+    if (node->kind == DOC_SCALAR)
         return emit_scalar(emitter, node->text, node->style);
-    if (node->kind == NODE_LIST) {
+    if (node->kind == DOC_LIST) {
         bool ok = yaml_sequence_start_event_initialize(&event, NULL, NULL, 1, YAML_BLOCK_SEQUENCE_STYLE) &&
                   yaml_emitter_emit(emitter, &event);
         for (size_t i = 0; ok && i < node->count; i++)
@@ -34,14 +34,14 @@ static bool emit_node(yaml_emitter_t *emitter, const struct node *node)
     bool ok = yaml_mapping_start_event_initialize(&event, NULL, NULL, 1, YAML_BLOCK_MAPPING_STYLE) &&
               yaml_emitter_emit(emitter, &event);
     for (size_t i = 0; ok && i < node->members.count; i++) {
-        const char *key = node_key_at(node, i);
+        const char *key = doc_key_at(node, i);
         ok = emit_scalar(emitter, key, text_equal(key, "<<") ? STYLE_QUOTED : STYLE_PLAIN) &&
-             emit_node(emitter, node_member_at(node, i)->value);
+             emit_node(emitter, doc_member_at(node, i)->value);
     }
     return ok && yaml_mapping_end_event_initialize(&event) && yaml_emitter_emit(emitter, &event);
 }
 
-const char *doc_write_yaml(const struct node *root)
+const char *doc_write_yaml(const struct doc_node *root)
 {
     struct buffer out = {0};
     yaml_emitter_t emitter;

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "trainrun/arena.h"
+#include "trainrun/base/arena.h"
 
 enum { NODE_WORK = 64 };
 
@@ -22,7 +22,7 @@ bool expr_spend(struct scope *scope, size_t work, struct error *error)
     return true;
 }
 
-bool size_allowed(double items, double weight, struct error *error)
+bool expr_size_allowed(double items, double weight, struct error *error)
 {
     if (items > EXPR_MAX_ITEMS || weight > EXPR_MAX_WEIGHT)
         return FAIL(error, "the result is past the limit of %d items or %d MiB", EXPR_MAX_ITEMS,
@@ -42,7 +42,7 @@ static bool truth_of(struct walk walk, const struct expr *expr, struct value val
         text_index(text_lower(value.text), LIST_OF("false", "no", "off", "0")) >= 0)
         return FAIL_AT(walk.error, expr->where, "the text '%s' would count as true here", value.text) ||
                HELP(walk.error, "give the option 'type: bool' or 'type: int', or compare it with ==");
-    return value.kind != VALUE_DEFERRED ||
+    return value.kind != VALUE_PLACEHOLDER ||
            FAIL_AT(walk.error, expr->where, "a value chosen at launch cannot decide a condition");
 }
 
@@ -84,7 +84,7 @@ static bool append(struct walk walk, const struct expr *expr, struct value *list
     value_append(list, item);
     if (list->depth > EXPR_MAX_DEPTH)
         return FAIL(walk.error, "lists are nested deeper than the limit of %d levels", EXPR_MAX_DEPTH);
-    return size_allowed((double)list->count, (double)list->weight, walk.error);
+    return expr_size_allowed((double)list->count, (double)list->weight, walk.error);
 }
 
 static bool eval_parts(struct walk walk, const struct expr *expr, struct value *list)
@@ -135,7 +135,7 @@ static bool eval_operator(struct walk walk, const struct expr *expr, struct valu
     /* Taking an item costs the same whatever the size of the list. */
     size_t work = operands[1].weight + (text_equal(expr->name, "[]") ? 0 : operands[0].weight);
     return expr_spend(walk.scope, work, walk.error) &&
-           operator_apply(expr->name, operands, value, walk.error);
+           expr_apply_operator(expr->name, operands, value, walk.error);
 }
 
 static bool eval_call(struct walk walk, const struct expr *expr, struct value *value)
@@ -145,8 +145,8 @@ static bool eval_call(struct walk walk, const struct expr *expr, struct value *v
     struct value arguments;
     if (!eval_parts(walk, expr, &arguments) || !expr_spend(walk.scope, arguments.weight, walk.error))
         return false;
-    if (function_exists(expr->name))
-        return function_apply(expr->name, arguments.items, arguments.count, value, walk.error);
+    if (expr_has_function(expr->name))
+        return expr_apply_function(expr->name, arguments.items, arguments.count, value, walk.error);
     if (arguments.count != 1 || arguments.items[0].kind != VALUE_TEXT)
         return FAIL(walk.error, "%s() takes one text", expr->name);
     return expr_spend(walk.scope, OUTSIDE_WORK, walk.error) &&

@@ -5,10 +5,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "trainrun/arena.h"
-#include "trainrun/env.h"
-#include "trainrun/number.h"
-#include "trainrun/path.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/env.h"
+#include "trainrun/base/number.h"
+#include "trainrun/base/path.h"
 
 struct call {
     const struct function *function;
@@ -60,8 +60,8 @@ static bool call_extreme(const struct call *call)
     *call->out = items[0];
     for (size_t i = 1; i < count; i++) {
         struct value better;
-        if (!operator_apply(is(call, "min") ? "<" : ">", (struct value[]){items[i], *call->out}, &better,
-                            call->error))
+        if (!expr_apply_operator(is(call, "min") ? "<" : ">", (struct value[]){items[i], *call->out}, &better,
+                                 call->error))
             return false;
         if (better.integer)
             *call->out = items[i];
@@ -80,8 +80,8 @@ static bool call_any_or_all(const struct call *call)
 
 static bool call_bool(const struct call *call)
 {
-    return call->in[0].kind == VALUE_DEFERRED ? wrong_kind(call, call->in[0])
-                                              : give(call, value_bool(value_truth(call->in[0])));
+    return call->in[0].kind == VALUE_PLACEHOLDER ? wrong_kind(call, call->in[0])
+                                                 : give(call, value_bool(value_truth(call->in[0])));
 }
 
 static bool call_isdigit(const struct call *call)
@@ -119,7 +119,7 @@ static bool call_float(const struct call *call)
 
 static bool call_str(const struct call *call)
 {
-    const char *text = call->in[0].kind == VALUE_DEFERRED ? NULL : value_to_text(call->in[0]);
+    const char *text = call->in[0].kind == VALUE_PLACEHOLDER ? NULL : value_to_text(call->in[0]);
     return text ? give(call, value_text(text)) : wrong_kind(call, call->in[0]);
 }
 
@@ -132,7 +132,7 @@ static bool call_sqrt(const struct call *call)
 static bool call_range(const struct call *call)
 {
     int64_t start = call->count > 1 ? call->in[0].integer : 0, end = call->in[call->count - 1].integer;
-    if (!size_allowed((double)end - (double)start, 0, call->error))
+    if (!expr_size_allowed((double)end - (double)start, 0, call->error))
         return false;
     *call->out = value_list();
     for (; start < end; start++)
@@ -144,7 +144,7 @@ static bool call_join(const struct call *call)
 {
     struct value separator = call->in[0], list = call->in[1];
     struct words words = {0};
-    if (!size_allowed(0, (double)list.count * (double)separator.weight, call->error))
+    if (!expr_size_allowed(0, (double)list.count * (double)separator.weight, call->error))
         return false;
     for (size_t i = 0; i < list.count; i++) {
         words_add(&words, value_to_text(list.items[i]));
@@ -163,7 +163,7 @@ static bool cut(const struct call *call, struct words *pieces)
     for (size_t length; !separator && *(text += strspn(text, " \t\n")); text += length) {
         length = strcspn(text, " \t\n");
         words_add(pieces, text_slice(text, length));
-        if (!size_allowed((double)pieces->count, 0, call->error))
+        if (!expr_size_allowed((double)pieces->count, 0, call->error))
             return false;
     }
     if (!separator)
@@ -171,7 +171,7 @@ static bool cut(const struct call *call, struct words *pieces)
     double count = 1;
     for (const char *c = text; (c = strstr(c, separator)); c += call->in[1].weight)
         count++;
-    if (!size_allowed(count, call->count > 2 ? count * (double)call->in[2].weight : 0, call->error))
+    if (!expr_size_allowed(count, call->count > 2 ? count * (double)call->in[2].weight : 0, call->error))
         return false;
     *pieces = text_split(text, separator);
     return true;
@@ -270,7 +270,7 @@ static const struct function *find_function(const char *name)
     return NULL;
 }
 
-bool function_exists(const char *name)
+bool expr_has_function(const char *name)
 {
     return find_function(name);
 }
@@ -290,8 +290,8 @@ static bool fits(int letter, struct value value)
            (letter == 'l' && value.kind == VALUE_LIST);
 }
 
-bool function_apply(const char *name, const struct value *arguments, size_t count, struct value *result,
-                    struct error *error)
+bool expr_apply_function(const char *name, const struct value *arguments, size_t count, struct value *result,
+                         struct error *error)
 {
     struct call call = {find_function(name), arguments, count, result, error};
     const char *letter = call.function->signature;

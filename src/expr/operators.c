@@ -4,10 +4,12 @@
 #include <math.h>
 #include <string.h>
 
+#include "trainrun/base/buffer.h"
+
 static bool mismatch(const char *sign, struct value a, struct value b, struct error *error)
 {
     FAIL(error, "cannot use '%s' on %s and %s", sign, value_kind_name(a), value_kind_name(b));
-    if (a.kind == VALUE_DEFERRED || b.kind == VALUE_DEFERRED)
+    if (a.kind == VALUE_PLACEHOLDER || b.kind == VALUE_PLACEHOLDER)
         return HELP(error,
                     "such a value can only be put into a word; under 'per_rank', local_rank is a number");
     if (a.kind == VALUE_NONE || b.kind == VALUE_NONE)
@@ -67,8 +69,8 @@ static bool concatenate(struct value first, int64_t times, struct value last, st
 {
     bool lists = first.kind == VALUE_LIST;
     double repeats = first.weight && times > 0 ? (double)times : 0;
-    if (!size_allowed(lists ? repeats * (double)first.count + (double)last.count : 0,
-                      repeats * (double)first.weight + (double)last.weight, error))
+    if (!expr_size_allowed(lists ? repeats * (double)first.count + (double)last.count : 0,
+                           repeats * (double)first.weight + (double)last.weight, error))
         return false;
     struct buffer text = {0};
     *result = value_list();
@@ -108,9 +110,9 @@ static bool order(const char *sign, struct value a, struct value b, struct value
 static bool equality(const char *sign, struct value a, struct value b, struct value *result,
                      struct error *error)
 {
-    bool deferred = (a.kind == VALUE_DEFERRED || b.kind == VALUE_DEFERRED) && a.kind != VALUE_NONE &&
-                    b.kind != VALUE_NONE;
-    if (deferred || (a.kind == VALUE_TEXT && value_is_number(b)) ||
+    bool unknown = (a.kind == VALUE_PLACEHOLDER || b.kind == VALUE_PLACEHOLDER) && a.kind != VALUE_NONE &&
+                   b.kind != VALUE_NONE;
+    if (unknown || (a.kind == VALUE_TEXT && value_is_number(b)) ||
         (b.kind == VALUE_TEXT && value_is_number(a)))
         return mismatch(sign, a, b, error);
     *result = value_bool(value_equal(a, b) == (*sign == '='));
@@ -121,7 +123,7 @@ static bool membership(const char *sign, struct value item, struct value contain
                        struct error *error)
 {
     bool found = false;
-    if (container.kind == VALUE_LIST && item.kind != VALUE_DEFERRED) {
+    if (container.kind == VALUE_LIST && item.kind != VALUE_PLACEHOLDER) {
         for (size_t i = 0; !found && i < container.count; i++)
             found = value_equal(item, container.items[i]);
     } else if (container.kind == VALUE_MAP && item.kind == VALUE_TEXT) {
@@ -182,7 +184,8 @@ static bool slice(const struct value *operands, struct value *result, struct err
     return true;
 }
 
-bool operator_apply(const char *sign, const struct value *operands, struct value *result, struct error *error)
+bool expr_apply_operator(const char *sign, const struct value *operands, struct value *result,
+                         struct error *error)
 {
     struct value a = operands[0], b = operands[1];
     if (*sign == '[')

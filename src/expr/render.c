@@ -1,6 +1,8 @@
 /* Values as text and as words. None never turns into a word. */
 #include "syntax.h"
 
+#include "trainrun/base/buffer.h"
+
 static bool no_value(const struct expr *expr, struct error *error)
 {
     const char *name = expr->kind == EXPR_NAME ? expr->name : NULL;
@@ -42,7 +44,7 @@ bool expr_text(const struct expr *expr, struct scope *scope, const struct local 
         if (!*text)
             return true;
         buffer_add(&joined, *text);
-        if (!size_allowed(0, (double)joined.length, error))
+        if (!expr_size_allowed(0, (double)joined.length, error))
             return LOCATE(error, expr->where);
     }
     *text = buffer_text(&joined);
@@ -62,7 +64,7 @@ static bool flatten(const struct expr *expr, struct value value, bool optional, 
     if (!text_of(expr, value, optional, &text, error))
         return false;
     words_add(words, text);
-    return size_allowed((double)words->count, 0, error) || LOCATE(error, expr->where);
+    return expr_size_allowed((double)words->count, 0, error) || LOCATE(error, expr->where);
 }
 
 static bool add_word(const struct expr *word, struct scope *scope, const struct local *locals, bool optional,

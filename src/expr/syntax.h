@@ -1,8 +1,8 @@
 /* What the files of this folder share: the tree, and the operations on values. */
-#ifndef TRAINRUN_SYNTAX_H
-#define TRAINRUN_SYNTAX_H
+#ifndef TRAINRUN_EXPR_SYNTAX_H
+#define TRAINRUN_EXPR_SYNTAX_H
 
-#include "trainrun/expr.h"
+#include "trainrun/expr/expr.h"
 
 enum expr_kind {
     EXPR_CONSTANT,
@@ -39,14 +39,14 @@ struct expr *expr_new(enum expr_kind kind, const char *name, struct position whe
 const struct expr *expr_parse_prefix(const char **text, struct position *where, struct error *error);
 
 /* Arithmetic, comparisons, "[]" and "[:]". */
-bool operator_apply(const char *sign, const struct value *operands, struct value *result,
-                    struct error *error);
+bool expr_apply_operator(const char *sign, const struct value *operands, struct value *result,
+                         struct error *error);
 
-bool function_exists(const char *name);
-bool function_apply(const char *name, const struct value *arguments, size_t count, struct value *result,
-                    struct error *error);
+bool expr_has_function(const char *name);
+bool expr_apply_function(const char *name, const struct value *arguments, size_t count, struct value *result,
+                         struct error *error);
 
 /* Fails if a result of this many items and this weight would be past the limits. */
-bool size_allowed(double items, double weight, struct error *error);
+bool expr_size_allowed(double items, double weight, struct error *error);
 
 #endif

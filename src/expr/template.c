@@ -5,8 +5,9 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "trainrun/arena.h"
-#include "trainrun/source.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/buffer.h"
+#include "trainrun/base/source.h"
 
 #define BLANKS " \t\n"
 
@@ -20,7 +21,7 @@ struct reader {
 
 static void skip(struct reader *reader, size_t length)
 {
-    reader->where = position_after(reader->where, reader->text, length);
+    reader->where = source_position_after(reader->where, reader->text, length);
     reader->text += length;
 }
 

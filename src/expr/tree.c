@@ -1,7 +1,7 @@
 /* Building an expression's tree, and asking it what it needs. */
 #include "syntax.h"
 
-#include "trainrun/arena.h"
+#include "trainrun/base/arena.h"
 
 struct expr *expr_new(enum expr_kind kind, const char *name, struct position where)
 {
@@ -51,7 +51,7 @@ void expr_mentions(const struct expr *expr, const struct local *bound, struct ta
             mention(names, expr->name, expr);
         return;
     }
-    if (expr->kind == EXPR_CALL && !function_exists(expr->name))
+    if (expr->kind == EXPR_CALL && !expr_has_function(expr->name))
         mention(names, text_format("%s()", expr->name), expr);
     struct local variable = {.name = expr->name, .outer = bound};
     for (size_t i = 0; i < expr->count; i++)

@@ -1,7 +1,7 @@
 /* horovodrun passes the whole environment on by itself. */
-#include "trainrun/launchers.h"
+#include "trainrun/launchers/launchers.h"
 
-#include "trainrun/number.h"
+#include "trainrun/base/number.h"
 
 bool launcher_horovodrun(const struct job *job, struct engine_command *command, struct error *error)
 {

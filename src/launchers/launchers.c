@@ -1,7 +1,9 @@
 /* What the engines have in common. */
-#include "trainrun/launchers.h"
+#include "trainrun/launchers/launchers.h"
 
 #include <string.h>
+
+#include "trainrun/base/buffer.h"
 
 const char *const launcher_names[] = {"auto",       "none", "local",    "mpirun",
                                       "horovodrun", "srun", "torchrun", NULL};

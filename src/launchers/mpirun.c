@@ -1,10 +1,10 @@
 /* `mpirun` is three programs that reject or misread each other's flags. Open MPI 4 and 5 agree on the
  * two-dash spellings used here. */
-#include "trainrun/launchers.h"
+#include "trainrun/launchers/launchers.h"
 
 #include <string.h>
 
-#include "trainrun/number.h"
+#include "trainrun/base/number.h"
 
 static bool user_gave(const struct job *job, const char *option)
 {

@@ -1,7 +1,7 @@
 /* Every count is spelled out: what srun inherits from the allocation differs between Slurm versions. */
-#include "trainrun/launchers.h"
+#include "trainrun/launchers/launchers.h"
 
-#include "trainrun/env.h"
+#include "trainrun/base/env.h"
 
 /* The CPUs that the job holds on a node, shared among the step's tasks; 0 where Slurm does not say. */
 static int cpus_per_task(const struct job *job, int tasks_per_node, bool *overcommits)

@@ -1,14 +1,14 @@
 /* The words of `trainrun --stage`. They are private: both ends are the same program. */
-#include "trainrun/stage.h"
+#include "trainrun/launchers/stage.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "trainrun/arena.h"
-#include "trainrun/deferred.h"
-#include "trainrun/number.h"
-#include "trainrun/options.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/buffer.h"
+#include "trainrun/base/number.h"
+#include "trainrun/base/placeholder.h"
 
 const char *const bind_mode_names[] = {"none", "numa", "cores", NULL};
 static const char *const engine_names[] = {"any", "torch", "openmpi", "hydra", "slurm", NULL};
@@ -79,8 +79,8 @@ static const char *escaped(const char *word, bool escape)
     if (!escape)
         return word;
     word = text_replace(text_replace(word, "%", "%%"), "${", "$%{}{");
-    for (enum deferred which = DEFERRED_FIRST_PER_RANK; which < DEFERRED_COUNT; which++)
-        word = text_replace(word, deferred_marker(which), text_format("%%{%s}", deferred_name(which)));
+    for (enum placeholder which = PLACEHOLDER_FIRST_PER_RANK; which < PLACEHOLDER_COUNT; which++)
+        word = text_replace(word, placeholder_marker(which), text_format("%%{%s}", placeholder_name(which)));
     return text_equal(word, ":") || (*word == '-' && text_ends_with(word, "mca"))
                ? text_format("%%{}%s", word)
                : word;
@@ -98,9 +98,9 @@ static const char *unescaped(const char *word, bool escape)
             continue;
         }
         const char *name = text_slice(word + 2, (size_t)(end - word - 2));
-        for (enum deferred which = DEFERRED_FIRST_PER_RANK; which < DEFERRED_COUNT; which++)
-            if (text_equal(name, deferred_name(which)))
-                buffer_add(&out, deferred_marker(which));
+        for (enum placeholder which = PLACEHOLDER_FIRST_PER_RANK; which < PLACEHOLDER_COUNT; which++)
+            if (text_equal(name, placeholder_name(which)))
+                buffer_add(&out, placeholder_marker(which));
         word = end;
     }
     return buffer_text(&out);

@@ -1,5 +1,5 @@
 /* The real torchrun, for what needs its rendezvous. Flags have underscores, which every version reads. */
-#include "trainrun/launchers.h"
+#include "trainrun/launchers/launchers.h"
 
 bool launcher_torchrun(const struct job *job, struct engine_command *command, struct error *error)
 {

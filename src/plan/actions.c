@@ -1,10 +1,10 @@
 /* What a recipe wants done before the launch: folders, files and steps. */
 #include "planner.h"
 
-#include "trainrun/arena.h"
-#include "trainrun/deferred.h"
-#include "trainrun/json_writer.h"
-#include "trainrun/path.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/path.h"
+#include "trainrun/base/placeholder.h"
+#include "trainrun/doc/json.h"
 
 bool resolve_cwd(struct planner *planner)
 {
@@ -19,9 +19,9 @@ bool resolve_cwd(struct planner *planner)
 static bool refuse_rank_values(struct planner *planner, struct words words, const char *what)
 {
     for (size_t i = 0; i < words.count; i++)
-        if (deferred_per_rank(words.items[i]))
+        if (placeholder_per_rank(words.items[i]))
             return FAIL(planner->error, "%s cannot use a value that only a rank knows: %s", what,
-                        deferred_show(words.items[i]));
+                        placeholder_show(words.items[i]));
     return true;
 }
 
@@ -29,8 +29,8 @@ static bool refuse_rank_values(struct planner *planner, struct words words, cons
 static const char *json_with_markers(struct value tree)
 {
     const char *text = json_finish(json_value(tree));
-    for (enum deferred which = 0; which < DEFERRED_COUNT; which++) {
-        const char *marker = deferred_marker(which),
+    for (enum placeholder which = 0; which < PLACEHOLDER_COUNT; which++) {
+        const char *marker = placeholder_marker(which),
                    *escaped = text_format("\\u%04x%s", marker[0], marker + 1);
         text = text_replace(text_replace(text, text_format("\"%s\"", escaped), marker), escaped, marker);
     }

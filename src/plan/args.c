@@ -1,7 +1,7 @@
 /* The user's words as a recipe sees them: `rest`, which no option took, and `args`, which is all of them. */
 #include "planner.h"
 
-#include "trainrun/arena.h"
+#include "trainrun/base/arena.h"
 
 bool planner_rest(struct planner *planner, struct value *rest)
 {

@@ -1,10 +1,10 @@
 /* The worker's words, and what holds for them whoever starts the ranks. */
 #include "planner.h"
 
-#include "trainrun/deferred.h"
-#include "trainrun/env.h"
-#include "trainrun/number.h"
-#include "trainrun/path.h"
+#include "trainrun/base/env.h"
+#include "trainrun/base/number.h"
+#include "trainrun/base/path.h"
+#include "trainrun/base/placeholder.h"
 
 /* The share of CPUs, where it can be told from here; 0 leaves it to the stage. */
 static int known_cpus_per_rank(const struct planner *planner, bool has_stage)
@@ -31,20 +31,21 @@ static int known_cpus_per_rank(const struct planner *planner, bool has_stage)
 void split_env(struct planner *planner, bool has_stage)
 {
     struct plan *plan = planner->plan;
-    const char *values[DEFERRED_COUNT] = {0};
+    const char *values[PLACEHOLDER_COUNT] = {0};
     int cpus =
         table_get(&planner->recipe->mentions, "cpus_per_rank") ? known_cpus_per_rank(planner, has_stage) : 0;
-    values[DEFERRED_CPUS_PER_RANK] = cpus ? number_format_int(cpus) : NULL;
+    values[PLACEHOLDER_CPUS_PER_RANK] = cpus ? number_format_int(cpus) : NULL;
     planner->stage.worker = plan->worker;
-    if (!deferred_any())
+    if (!placeholder_any())
         return;
     struct table shared = {0};
     for (size_t i = 0; i < plan->env.count; i++) {
-        const char *value = deferred_fill(plan->env.entries[i].value, values);
-        table_set(deferred_per_rank(value) ? &planner->stage.env : &shared, plan->env.entries[i].key, value);
+        const char *value = placeholder_fill(plan->env.entries[i].value, values);
+        table_set(placeholder_per_rank(value) ? &planner->stage.env : &shared, plan->env.entries[i].key,
+                  value);
     }
     plan->env = shared;
-    planner->stage.worker = plan->worker = deferred_fill_words(plan->worker, values);
+    planner->stage.worker = plan->worker = placeholder_fill_words(plan->worker, values);
 }
 
 /* Another job's rank variables would make the new ranks, or the engine itself, misjudge where they are. */

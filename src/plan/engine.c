@@ -1,9 +1,9 @@
 /* The words that go before the worker's: an engine's, and our stage's where one is needed. */
 #include "planner.h"
 
-#include "trainrun/env.h"
-#include "trainrun/file.h"
-#include "trainrun/path.h"
+#include "trainrun/base/env.h"
+#include "trainrun/base/file.h"
+#include "trainrun/base/path.h"
 
 static bool needs_escapes(const struct planner *planner)
 {
@@ -16,7 +16,7 @@ static bool needs_escapes(const struct planner *planner)
             words_add(&words, stage->extras[i].env.entries[j].value);
     }
     for (size_t i = 0; i < words.count; i++)
-        if (deferred_per_rank(words.items[i]) || launcher_misreads(planner->job->launcher, words.items[i]))
+        if (placeholder_per_rank(words.items[i]) || launcher_misreads(planner->job->launcher, words.items[i]))
             return true;
     return stage->env.count;
 }

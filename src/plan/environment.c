@@ -4,8 +4,8 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "trainrun/arena.h"
-#include "trainrun/env.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/env.h"
 
 static bool set_variable(struct planner *planner, const char *name, const struct recipe_variable *variable,
                          struct table *changes)
@@ -99,7 +99,7 @@ bool resolve_env(struct planner *planner)
 void export_settings(struct planner *planner)
 {
     for (size_t i = 0; i < STANDARD_SETTINGS; i++)
-        export_setting(planner, standard_options[i].name);
+        export_setting(planner, recipe_standard_options[i].name);
     export_setting(planner, "world_size");
     export_setting(planner, "scaled_lr");
     if (!env_get(&planner->plan->env, "TRAINRUN_DEVICES"))

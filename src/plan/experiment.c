@@ -4,51 +4,50 @@
 
 #include <string.h>
 
-#include "trainrun/deferred.h"
-#include "trainrun/env.h"
-#include "trainrun/path.h"
-#include "trainrun/quote.h"
+#include "trainrun/base/env.h"
+#include "trainrun/base/path.h"
+#include "trainrun/base/quote.h"
 
 struct recorder {
     struct planner *planner;
-    struct node *doc, *set, *options, *refuse;
+    struct doc_node *doc, *set, *options, *refuse;
     struct table secrets; /* those that the text refers to */
 };
 
 static const struct position nowhere;
 
-static struct node *copy_of(const struct node *node, enum node_kind kind)
+static struct doc_node *copy_of(const struct doc_node *node, enum doc_kind kind)
 {
-    struct node *copy = node_new(kind, nowhere);
-    for (size_t i = 0; node && i < node->members.count && kind == NODE_MAP; i++)
-        node_put(copy, node_key_at(node, i), nowhere, node_member_at(node, i)->value);
-    if (node && kind == NODE_LIST && node->kind != NODE_LIST)
-        node_append(copy, node);
+    struct doc_node *copy = doc_new(kind, nowhere);
+    for (size_t i = 0; node && i < node->members.count && kind == DOC_MAP; i++)
+        doc_put(copy, doc_key_at(node, i), nowhere, doc_member_at(node, i)->value);
+    if (node && kind == DOC_LIST && node->kind != DOC_LIST)
+        doc_append(copy, node);
     for (size_t i = 0; node && i < node->count; i++)
-        node_append(copy, node->items[i]);
+        doc_append(copy, node->items[i]);
     return copy;
 }
 
-static struct node *copy_without(const struct node *map, const char *const *keys)
+static struct doc_node *copy_without(const struct doc_node *map, const char *const *keys)
 {
-    struct node *copy = node_new(NODE_MAP, nowhere);
+    struct doc_node *copy = doc_new(DOC_MAP, nowhere);
     for (size_t i = 0; map && i < map->members.count; i++)
-        if (text_index(node_key_at(map, i), keys) < 0)
-            node_put(copy, node_key_at(map, i), nowhere, node_member_at(map, i)->value);
+        if (text_index(doc_key_at(map, i), keys) < 0)
+            doc_put(copy, doc_key_at(map, i), nowhere, doc_member_at(map, i)->value);
     return copy;
 }
 
-static void put_text(struct node *map, const char *key, const char *text)
+static void put_text(struct doc_node *map, const char *key, const char *text)
 {
-    node_put(map, key, nowhere, node_scalar(text, STYLE_QUOTED, nowhere));
+    doc_put(map, key, nowhere, doc_scalar(text, STYLE_QUOTED, nowhere));
 }
 
 static void add_rule(struct recorder *recorder, const char *condition, const char *message)
 {
-    struct node *rule = node_new(NODE_MAP, nowhere);
+    struct doc_node *rule = doc_new(DOC_MAP, nowhere);
     put_text(rule, "if", condition);
     put_text(rule, "message", message);
-    node_append(recorder->refuse, rule);
+    doc_append(recorder->refuse, rule);
 }
 
 static const char *variable_holding(const struct table *env, const char *secret)
@@ -81,18 +80,18 @@ static const char *without_secrets(struct recorder *recorder, const char *text, 
     return expr_escape(text);
 }
 
-static const struct node *literal(struct recorder *recorder, struct value value)
+static const struct doc_node *literal(struct recorder *recorder, struct value value)
 {
-    const char *text = value.kind == VALUE_DEFERRED ? "random" : value_to_text(value);
-    return node_scalar(without_secrets(recorder, text, 0),
-                       value_is_number(value) ? STYLE_PLAIN : STYLE_QUOTED, nowhere);
+    const char *text = value.kind == VALUE_PLACEHOLDER ? "random" : value_to_text(value);
+    return doc_scalar(without_secrets(recorder, text, 0), value_is_number(value) ? STYLE_PLAIN : STYLE_QUOTED,
+                      nowhere);
 }
 
-static const struct node *literal_list(struct recorder *recorder, struct value list)
+static const struct doc_node *literal_list(struct recorder *recorder, struct value list)
 {
-    struct node *node = node_new(NODE_LIST, nowhere);
+    struct doc_node *node = doc_new(DOC_LIST, nowhere);
     for (size_t i = 0; i < list.count; i++)
-        node_append(node, literal(recorder, list.items[i]));
+        doc_append(node, literal(recorder, list.items[i]));
     return node;
 }
 
@@ -103,7 +102,7 @@ static const struct setting *setting_of(const struct recorder *recorder, const c
 
 static void set_value(struct recorder *recorder, const char *name, const char *from)
 {
-    node_put(recorder->set, name, nowhere, literal(recorder, setting_of(recorder, from)->value));
+    doc_put(recorder->set, name, nowhere, literal(recorder, setting_of(recorder, from)->value));
 }
 
 static void record_batch(struct recorder *recorder)
@@ -153,7 +152,7 @@ static void record_option(struct recorder *recorder, const struct recipe_option 
                                          !recipe_takes(recipe, name)
                                    : spells_another(recipe, name);
     bool unscaled = text_equal(name, "reference_batch") && !setting_of(recorder, "scaled_lr")->derived;
-    struct node *entry = copy_without(node_get(recorder->options, name), LIST_OF("env"));
+    struct doc_node *entry = copy_without(doc_get(recorder->options, name), LIST_OF("env"));
     if (setting->value.kind != VALUE_NONE && !unused && !unscaled) {
         /* A default stays one where the recipe can tell it from what was given. */
         bool tells = !option->standard || recipe_uses(recipe, "args") || recipe_uses(recipe, "given()");
@@ -161,17 +160,17 @@ static void record_option(struct recorder *recorder, const struct recipe_option 
             text_index(name, LIST_OF("gpus", "nodes", "seed", "dir", "python")) >= 0)
             set_value(recorder, name, name);
         else
-            node_put(entry, "default", nowhere, literal(recorder, setting->value));
+            doc_put(entry, "default", nowhere, literal(recorder, setting->value));
     }
     if (option->declared)
-        node_put(recorder->options, name, nowhere, entry);
+        doc_put(recorder->options, name, nowhere, entry);
 }
 
 static void record_variables(struct recorder *recorder)
 {
     const struct planner *planner = recorder->planner;
-    struct node *env = node_new(NODE_MAP, nowhere),
-                *forward = copy_of(node_get(recorder->doc, "forward"), NODE_LIST);
+    struct doc_node *env = doc_new(DOC_MAP, nowhere),
+                    *forward = copy_of(doc_get(recorder->doc, "forward"), DOC_LIST);
     for (size_t i = 0; i < planner->given_env.count; i++) {
         const char *name = planner->given_env.entries[i].key, *value = planner->given_env.entries[i].value;
         if (env_looks_secret(name, value))
@@ -182,11 +181,11 @@ static void record_variables(struct recorder *recorder)
     }
     struct words patterns = planner_option_all(planner, "forward");
     for (size_t i = 0; i < patterns.count; i++)
-        node_append(forward, literal(recorder, value_text(patterns.items[i])));
+        doc_append(forward, literal(recorder, value_text(patterns.items[i])));
     if (env->members.count)
-        node_put(recorder->doc, "given_env", nowhere, env);
+        doc_put(recorder->doc, "given_env", nowhere, env);
     if (forward->count)
-        node_put(recorder->doc, "forward", nowhere, forward);
+        doc_put(recorder->doc, "forward", nowhere, forward);
 }
 
 static bool record_words(struct recorder *recorder)
@@ -196,15 +195,15 @@ static bool record_words(struct recorder *recorder)
     if (!planner_rest(planner, &rest) || !planner->scope.lookup(planner, "program", &program, planner->error))
         return false;
     if (rest.count)
-        node_put(recorder->doc, "rest", nowhere, literal_list(recorder, rest));
+        doc_put(recorder->doc, "rest", nowhere, literal_list(recorder, rest));
     if (!planner->request->target)
         return true;
-    struct node *lets = copy_of(node_get(recorder->doc, "let"), NODE_MAP),
-                *words = copy_of(literal_list(recorder, program), NODE_LIST);
+    struct doc_node *lets = copy_of(doc_get(recorder->doc, "let"), DOC_MAP),
+                    *words = copy_of(literal_list(recorder, program), DOC_LIST);
     if (planner->request->target_kind != TARGET_PROGRAM)
-        words->items[0] = node_scalar("${python}", STYLE_QUOTED, nowhere);
-    node_put(lets, "program", nowhere, words);
-    node_put(recorder->doc, "let", nowhere, lets);
+        words->items[0] = doc_scalar("${python}", STYLE_QUOTED, nowhere);
+    doc_put(lets, "program", nowhere, words);
+    doc_put(recorder->doc, "let", nowhere, lets);
     return true;
 }
 
@@ -212,20 +211,20 @@ bool plan_experiment(struct planner *planner)
 {
     const struct recipe *recipe = planner->recipe;
     struct recorder recorder = {planner,
-                                node_new(NODE_MAP, nowhere),
-                                node_new(NODE_MAP, nowhere),
-                                copy_of(node_get(recipe->doc, "options"), NODE_MAP),
-                                node_new(NODE_LIST, nowhere),
+                                doc_new(DOC_MAP, nowhere),
+                                doc_new(DOC_MAP, nowhere),
+                                copy_of(doc_get(recipe->doc, "options"), DOC_MAP),
+                                doc_new(DOC_LIST, nowhere),
                                 {0}};
-    struct node *doc = recorder.doc;
-    node_put(doc, "version", nowhere, node_scalar(text_format("%d", RECIPE_VERSION), STYLE_PLAIN, nowhere));
-    node_put(doc, "set", nowhere, recorder.set);
-    const struct node *others = copy_without(recipe->doc, LIST_OF("version", "set"));
+    struct doc_node *doc = recorder.doc;
+    doc_put(doc, "version", nowhere, doc_scalar(text_format("%d", RECIPE_VERSION), STYLE_PLAIN, nowhere));
+    doc_put(doc, "set", nowhere, recorder.set);
+    const struct doc_node *others = copy_without(recipe->doc, LIST_OF("version", "set"));
     for (size_t i = 0; i < others->members.count; i++)
-        node_put(doc, node_key_at(others, i), nowhere, node_member_at(others, i)->value);
+        doc_put(doc, doc_key_at(others, i), nowhere, doc_member_at(others, i)->value);
     for (size_t i = 0; i < recipe->options.count; i++)
         record_option(&recorder, recipe->options.entries[i].value);
-    node_put(doc, "options", nowhere, recorder.options);
+    doc_put(doc, "options", nowhere, recorder.options);
     record_batch(&recorder);
     record_variables(&recorder);
     for (const char *const *key = LIST_OF("launcher", "mpi", "bind", "devices"); *key; key++)
@@ -238,27 +237,27 @@ bool plan_experiment(struct planner *planner)
     if (!record_words(&recorder))
         return false;
     /* Relative paths in the words must mean the same from any folder. */
-    node_put(doc, "cwd", nowhere,
-             literal(&recorder, value_text(path_absolute(planner->plan->cwd ? planner->plan->cwd : "."))));
+    doc_put(doc, "cwd", nowhere,
+            literal(&recorder, value_text(path_absolute(planner->plan->cwd ? planner->plan->cwd : "."))));
     for (size_t i = 0; i < recorder.secrets.count; i++)
         add_rule(&recorder, text_format("env.%s == None", recorder.secrets.entries[i].key),
                  text_format("set %s: the run used it, and a record holds no secret",
                              recorder.secrets.entries[i].key));
-    const struct node *rules = copy_of(node_get(recipe->doc, "refuse"), NODE_LIST);
+    const struct doc_node *rules = copy_of(doc_get(recipe->doc, "refuse"), DOC_LIST);
     for (size_t i = 0; i < rules->count; i++)
-        node_append(recorder.refuse, rules->items[i]);
+        doc_append(recorder.refuse, rules->items[i]);
     if (recorder.refuse->count)
-        node_put(doc, "refuse", nowhere, recorder.refuse);
+        doc_put(doc, "refuse", nowhere, recorder.refuse);
     planner->plan->experiment = doc;
     return true;
 }
 
 const char *plan_experiment_text(const struct plan *plan, const char *seed)
 {
-    struct node *doc = copy_of(plan->experiment, NODE_MAP), *set = copy_of(node_get(doc, "set"), NODE_MAP);
+    struct doc_node *doc = copy_of(plan->experiment, DOC_MAP), *set = copy_of(doc_get(doc, "set"), DOC_MAP);
     if (seed)
-        node_put(set, "seed", nowhere, node_scalar(seed, STYLE_PLAIN, nowhere));
-    node_put(doc, "set", nowhere, set);
+        doc_put(set, "seed", nowhere, doc_scalar(seed, STYLE_PLAIN, nowhere));
+    doc_put(doc, "set", nowhere, set);
     const char *yaml = doc_write_yaml(doc);
     return yaml ? text_format("# A recorded run of '%s'. Repeat it with: trainrun experiment.yaml\n%s",
                               quote_one_line(plan->recipe), yaml)

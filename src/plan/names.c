@@ -2,12 +2,12 @@
  * adds here never changes an existing recipe. */
 #include "planner.h"
 
-#include "trainrun/arena.h"
-#include "trainrun/cpus.h"
-#include "trainrun/deferred.h"
-#include "trainrun/file.h"
-#include "trainrun/network.h"
-#include "trainrun/path.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/file.h"
+#include "trainrun/base/path.h"
+#include "trainrun/base/placeholder.h"
+#include "trainrun/machine/cpus.h"
+#include "trainrun/machine/network.h"
 
 static struct value environment_value(const struct table *env, const struct table *changes)
 {
@@ -143,7 +143,7 @@ static bool fact_write_files(struct planner *planner, struct value *out)
 static const struct fact {
     const char *name;
     bool (*get)(struct planner *planner, struct value *out);
-    enum deferred deferred; /* where there is no function */
+    enum placeholder deferred; /* where there is no function */
 } facts[] = {
     {"rest", .get = planner_rest},
     {"args", .get = planner_args},
@@ -163,12 +163,12 @@ static const struct fact {
     {"bin_dir", .get = fact_bin_dir},
     {"examples_dir", .get = fact_examples_dir},
     {"write_files", .get = fact_write_files},
-    {"rank", .deferred = DEFERRED_RANK},
-    {"local_rank", .deferred = DEFERRED_LOCAL_RANK},
-    {"node_rank", .deferred = DEFERRED_NODE_RANK},
-    {"master_addr", .deferred = DEFERRED_MASTER_ADDR},
-    {"master_port", .deferred = DEFERRED_MASTER_PORT},
-    {"cpus_per_rank", .deferred = DEFERRED_CPUS_PER_RANK},
+    {"rank", .deferred = PLACEHOLDER_RANK},
+    {"local_rank", .deferred = PLACEHOLDER_LOCAL_RANK},
+    {"node_rank", .deferred = PLACEHOLDER_NODE_RANK},
+    {"master_addr", .deferred = PLACEHOLDER_MASTER_ADDR},
+    {"master_port", .deferred = PLACEHOLDER_MASTER_PORT},
+    {"cpus_per_rank", .deferred = PLACEHOLDER_CPUS_PER_RANK},
 };
 
 static const char *const derived_settings[] = {"world_size", "scaled_lr", NULL};
@@ -192,9 +192,9 @@ static bool evaluate(struct planner *planner, const char *name, struct value *va
         return FAIL(planner->error, "unknown name '%s'", name);
     if (fact->get)
         return fact->get(planner, value);
-    return give(value, fact->deferred == DEFERRED_LOCAL_RANK && planner->local_rank
+    return give(value, fact->deferred == PLACEHOLDER_LOCAL_RANK && planner->local_rank
                            ? *planner->local_rank
-                           : value_deferred(deferred_marker(fact->deferred)));
+                           : value_placeholder(placeholder_marker(fact->deferred)));
 }
 
 static bool lookup(void *context, const char *name, struct value *value, struct error *error)

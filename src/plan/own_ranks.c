@@ -1,7 +1,7 @@
 /* The ranks that this very process starts or becomes: the launchers `local` and `none`. */
 #include "planner.h"
 
-#include "trainrun/env.h"
+#include "trainrun/base/env.h"
 
 enum { MAX_WORDS_ON_A_NODE = 1000000 };
 

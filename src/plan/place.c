@@ -3,12 +3,12 @@
 
 #include <string.h>
 
-#include "trainrun/arena.h"
-#include "trainrun/deferred.h"
-#include "trainrun/env.h"
-#include "trainrun/network.h"
-#include "trainrun/number.h"
-#include "trainrun/source.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/env.h"
+#include "trainrun/base/number.h"
+#include "trainrun/base/placeholder.h"
+#include "trainrun/base/source.h"
+#include "trainrun/machine/network.h"
 
 #define LOOPBACK "127.0.0.1"
 
@@ -135,7 +135,7 @@ const char *master_port_of(const struct planner *planner)
     /* srun's tasks derive one from the job and the step, and a rendezvous has its own. */
     if (job->master_port || job->launcher == LAUNCHER_SRUN || uses_rendezvous(planner))
         return job->master_port;
-    return deferred_marker(DEFERRED_FREE_PORT);
+    return placeholder_marker(PLACEHOLDER_FREE_PORT);
 }
 
 bool choose_master(struct planner *planner)

@@ -1,5 +1,5 @@
 /* The plan as JSON. Its keys are a contract: add, never rename or remove. */
-#include "trainrun/plan.h"
+#include "trainrun/plan/plan.h"
 
 static cJSON *env_json(const struct table *env)
 {
@@ -93,17 +93,17 @@ static void add_actions(cJSON *json, const struct plan *plan)
 static cJSON *deferred_json(const struct plan *plan)
 {
     struct words names = {0};
-    unsigned deferred = plan_deferred(plan);
-    for (enum deferred which = 0; which < DEFERRED_COUNT; which++)
-        if (deferred >> which & 1 && !words_contain(names, deferred_name(which)))
-            words_add(&names, deferred_name(which));
+    unsigned deferred = plan_placeholders(plan);
+    for (enum placeholder which = 0; which < PLACEHOLDER_COUNT; which++)
+        if (deferred >> which & 1 && !words_contain(names, placeholder_name(which)))
+            words_add(&names, placeholder_name(which));
     return json_words(names);
 }
 
 static const char *show_markers(const char *text, const void *unused)
 {
     (void)unused;
-    return deferred_show(text);
+    return placeholder_show(text);
 }
 
 cJSON *plan_to_json(const struct plan *with_markers)

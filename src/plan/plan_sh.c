@@ -1,20 +1,20 @@
 /* The plan as a script for sh. Users' text appears only inside single quotes or on one comment line. */
-#include "trainrun/plan.h"
+#include "trainrun/plan/plan.h"
 
 #include <string.h>
 
-#include "trainrun/network.h"
-#include "trainrun/path.h"
-#include "trainrun/quote.h"
+#include "trainrun/base/path.h"
+#include "trainrun/base/quote.h"
+#include "trainrun/machine/network.h"
 
 /* What is chosen at launch becomes a variable of the script. Every marker holds a byte that forces quotes. */
 static const char *with_variables(const char *quoted)
 {
-    const char *values[DEFERRED_COUNT] = {0};
-    for (enum deferred which = 0; which < DEFERRED_FIRST_PER_RANK; which++)
-        if (deferred_in(quoted, which))
-            values[which] = text_format("'\"$trainrun_%s\"'", deferred_name(which));
-    return deferred_fill(quoted, values);
+    const char *values[PLACEHOLDER_COUNT] = {0};
+    for (enum placeholder which = 0; which < PLACEHOLDER_FIRST_PER_RANK; which++)
+        if (placeholder_in(quoted, which))
+            values[which] = text_format("'\"$trainrun_%s\"'", placeholder_name(which));
+    return placeholder_fill(quoted, values);
 }
 
 static const char *word(const char *text)
@@ -44,7 +44,7 @@ static void add_comments(struct buffer *out, const struct plan *plan)
         if (text)
             buffer_format(
                 out, "#   %-34s %s\n",
-                quote_one_line(text_format("%s = %s", plan->values.entries[i].key, deferred_show(text))),
+                quote_one_line(text_format("%s = %s", plan->values.entries[i].key, placeholder_show(text))),
                 quote_one_line(planned->origin));
     }
     buffer_add(out, "set -e\n");
@@ -52,19 +52,19 @@ static void add_comments(struct buffer *out, const struct plan *plan)
 
 static void add_choices(struct buffer *out, const struct plan *plan)
 {
-    unsigned deferred = plan_deferred(plan);
-    if (deferred >> DEFERRED_SEED & 1)
+    unsigned deferred = plan_placeholders(plan);
+    if (deferred >> PLACEHOLDER_SEED & 1)
         buffer_format(out, "trainrun_seed=$(($(od -An -N4 -tu4 /dev/urandom) %% %d))\n", PLAN_MAX_SEED + 1);
-    if (deferred >> DEFERRED_FREE_PORT & 1)
+    if (deferred >> PLACEHOLDER_FREE_PORT & 1)
         buffer_format(out, "trainrun_master_port=$((%d + $$ %% %d)) # a real run picks a free one\n",
                       FIXED_PORT_FIRST, FIXED_PORT_COUNT);
     if (plan->job.launcher == LAUNCHER_LOCAL)
         return;
-    if (deferred >> DEFERRED_LOG_FOLDER & 1)
+    if (deferred >> PLACEHOLDER_LOG_FOLDER & 1)
         buffer_format(out, "trainrun_log_folder=%s\n", word(path_absolute(plan->log_root)));
-    if (deferred >> DEFERRED_RECORD_FOLDER & 1)
+    if (deferred >> PLACEHOLDER_RECORD_FOLDER & 1)
         buffer_format(out, "trainrun_record_folder=%s\n", word(path_absolute(plan->record_root)));
-    if (deferred >> DEFERRED_WARNING_FILE & 1)
+    if (deferred >> PLACEHOLDER_WARNING_FILE & 1)
         buffer_add(out, "trainrun_warning_file=/dev/null\n");
 }
 

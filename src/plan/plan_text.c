@@ -1,10 +1,10 @@
 /* Every text in a plan, for filling in what is chosen at launch and for hiding secrets. */
-#include "trainrun/plan.h"
+#include "trainrun/plan/plan.h"
 
 #include <string.h>
 
-#include "trainrun/arena.h"
-#include "trainrun/number.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/number.h"
 
 struct mapping {
     const char *(*change)(const char *text, const void *context);
@@ -34,13 +34,14 @@ static struct table map_env(struct mapping mapping, const struct table *env)
 
 static const struct planned_value *map_value(struct mapping mapping, const struct planned_value *planned)
 {
-    if (planned->value.kind != VALUE_TEXT && planned->value.kind != VALUE_DEFERRED)
+    if (planned->value.kind != VALUE_TEXT && planned->value.kind != VALUE_PLACEHOLDER)
         return planned;
     struct planned_value *mapped = NEW(struct planned_value);
     *mapped = *planned;
     mapped->value.text = map_text(mapping, planned->value.text);
     int64_t number;
-    if (planned->value.kind == VALUE_DEFERRED && number_parse_int(mapped->value.text, &number) == NUMBER_OK)
+    if (planned->value.kind == VALUE_PLACEHOLDER &&
+        number_parse_int(mapped->value.text, &number) == NUMBER_OK)
         mapped->value = value_int(number);
     return mapped;
 }
@@ -81,15 +82,15 @@ struct plan plan_map_text(const struct plan *plan,
 
 static const char *note_markers(const char *text, const void *context)
 {
-    for (enum deferred which = 0; which < DEFERRED_COUNT; which++)
-        *(unsigned *)context |= (unsigned)deferred_in(text, which) << which;
+    for (enum placeholder which = 0; which < PLACEHOLDER_COUNT; which++)
+        *(unsigned *)context |= (unsigned)placeholder_in(text, which) << which;
     return text;
 }
 
-unsigned plan_deferred(const struct plan *plan)
+unsigned plan_placeholders(const struct plan *plan)
 {
     unsigned found = 0;
-    if (deferred_any())
+    if (placeholder_any())
         plan_map_text(plan, note_markers, &found);
     return found;
 }

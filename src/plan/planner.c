@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "trainrun/env.h"
+#include "trainrun/base/env.h"
 
 bool planner_once(struct planner *planner, const char *name, bool (*task)(struct planner *planner))
 {
@@ -20,13 +20,13 @@ bool planner_once(struct planner *planner, const char *name, bool (*task)(struct
 
 const char *planner_option(const struct planner *planner, const char *name)
 {
-    const struct occurrence *found = parsed_last(&planner->request->options, name);
+    const struct occurrence *found = options_last(&planner->request->options, name);
     return found ? value_to_text(found->value) : NULL;
 }
 
 const char *planner_flag(const struct planner *planner, const char *name)
 {
-    const struct occurrence *found = parsed_last(&planner->request->options, name);
+    const struct occurrence *found = options_last(&planner->request->options, name);
     return found ? found->flag : NULL;
 }
 

@@ -1,9 +1,9 @@
 /* The state that the files of this folder share while they build a plan. A recipe may define any value in
  * terms of any other, so each is worked out when it is first asked for. */
-#ifndef TRAINRUN_PLANNER_H
-#define TRAINRUN_PLANNER_H
+#ifndef TRAINRUN_PLAN_PLANNER_H
+#define TRAINRUN_PLAN_PLANNER_H
 
-#include "trainrun/plan.h"
+#include "trainrun/plan/plan.h"
 
 /* Where a value came from, weakest first. */
 enum strength { UNSET, BY_DEFAULT, BY_SURROUNDINGS, BY_PRESET, BY_VARIABLE, BY_SET, BY_OPTION, BY_WORD };

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "trainrun/file.h"
-#include "trainrun/path.h"
+#include "trainrun/base/file.h"
+#include "trainrun/base/path.h"
 
 static int shorter_first(const void *a, const void *b)
 {

@@ -1,12 +1,12 @@
-#include "trainrun/ranks.h"
+#include "trainrun/plan/ranks.h"
 
 #include <string.h>
 
-#include "trainrun/arena.h"
-#include "trainrun/cpus.h"
-#include "trainrun/deferred.h"
-#include "trainrun/env.h"
-#include "trainrun/number.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/env.h"
+#include "trainrun/base/number.h"
+#include "trainrun/base/placeholder.h"
+#include "trainrun/machine/cpus.h"
 
 struct seat seat_of_task(const struct surroundings *around, int ranks_per_task)
 {
@@ -74,13 +74,13 @@ int cpus_per_rank(const struct machine *machine, int local_size)
     return share ? share : 1;
 }
 
-static bool stage_holds(const struct stage *stage, enum deferred which)
+static bool stage_holds(const struct stage *stage, enum placeholder which)
 {
     bool found = false;
     for (size_t i = 0; i < stage->worker.count; i++)
-        found |= deferred_in(stage->worker.items[i], which);
+        found |= placeholder_in(stage->worker.items[i], which);
     for (size_t i = 0; i < stage->env.count; i++)
-        found |= deferred_in(stage->env.entries[i].value, which);
+        found |= placeholder_in(stage->env.entries[i].value, which);
     return found;
 }
 
@@ -88,10 +88,10 @@ static bool add_env(struct rank_plan *rank, const struct table *env, const char 
                     struct error *error)
 {
     for (size_t i = 0; i < env->count; i++) {
-        const char *value = deferred_fill(env->entries[i].value, values);
-        if (deferred_per_rank(value))
+        const char *value = placeholder_fill(env->entries[i].value, values);
+        if (placeholder_per_rank(value))
             return FAIL(error, "%s needs a value that this engine does not tell: %s", env->entries[i].key,
-                        deferred_show(value));
+                        placeholder_show(value));
         table_set(&rank->env, env->entries[i].key, value);
     }
     return true;
@@ -107,12 +107,12 @@ static bool fill_rank(const struct stage *stage, const char *const *values, stru
                         rank->local_rank, stage->extras_count);
         extras = stage->extras[rank->local_rank];
     }
-    rank->argv = deferred_fill_words(extras.before, values);
-    words_extend(&rank->argv, deferred_fill_words(stage->worker, values));
+    rank->argv = placeholder_fill_words(extras.before, values);
+    words_extend(&rank->argv, placeholder_fill_words(stage->worker, values));
     for (size_t i = 0; i < rank->argv.count; i++)
-        if (deferred_per_rank(rank->argv.items[i]))
+        if (placeholder_per_rank(rank->argv.items[i]))
             return FAIL(error, "the command needs a value that this engine does not tell: %s",
-                        deferred_show(rank->argv.items[i]));
+                        placeholder_show(rank->argv.items[i]));
     return add_env(rank, &stage->env, values, error) && add_env(rank, &extras.env, values, error);
 }
 
@@ -137,13 +137,13 @@ bool ranks_lay_out(const struct stage *stage, const struct seat *seat, const str
     const struct binding *bindings =
         stage->bind ? binding_plan(machine, stage->bind, devices, local_size, &warnings) : NULL;
     struct table shared = seat_env(seat, stage, machine->env);
-    const char *values[DEFERRED_COUNT] = {
-        [DEFERRED_NODE_RANK] = seat->node_rank < 0 ? NULL : number_format_int(seat->node_rank),
-        [DEFERRED_MASTER_ADDR] = seat->master_addr,
-        [DEFERRED_MASTER_PORT] = seat->master_port,
-        [DEFERRED_CPUS_PER_RANK] = stage_holds(stage, DEFERRED_CPUS_PER_RANK) || stage->extras_count
-                                       ? number_format_int(cpus_per_rank(machine, local_size))
-                                       : NULL,
+    const char *values[PLACEHOLDER_COUNT] = {
+        [PLACEHOLDER_NODE_RANK] = seat->node_rank < 0 ? NULL : number_format_int(seat->node_rank),
+        [PLACEHOLDER_MASTER_ADDR] = seat->master_addr,
+        [PLACEHOLDER_MASTER_PORT] = seat->master_port,
+        [PLACEHOLDER_CPUS_PER_RANK] = stage_holds(stage, PLACEHOLDER_CPUS_PER_RANK) || stage->extras_count
+                                          ? number_format_int(cpus_per_rank(machine, local_size))
+                                          : NULL,
     };
     for (size_t i = 0; i < warnings.count; i++)
         words_add(notes, text_format("warning: %s", warnings.items[i]));
@@ -152,11 +152,11 @@ bool ranks_lay_out(const struct stage *stage, const struct seat *seat, const str
     for (int i = 0; i < seat->count; i++) {
         struct rank_plan *rank = &ranks->items[i];
         *rank = (struct rank_plan){.rank = seat->first_rank + i, .local_rank = seat->first_local_rank + i};
-        table_set(&rank->env, "RANK", values[DEFERRED_RANK] = number_format_int(rank->rank));
+        table_set(&rank->env, "RANK", values[PLACEHOLDER_RANK] = number_format_int(rank->rank));
         table_set(&rank->env, "LOCAL_RANK",
-                  values[DEFERRED_LOCAL_RANK] = number_format_int(rank->local_rank));
+                  values[PLACEHOLDER_LOCAL_RANK] = number_format_int(rank->local_rank));
         if (stage->supervises)
-            table_set(&rank->env, "ROLE_RANK", values[DEFERRED_RANK]);
+            table_set(&rank->env, "ROLE_RANK", values[PLACEHOLDER_RANK]);
         table_update(&rank->env, &shared);
         if (bindings)
             rank->binding = bindings[rank->local_rank];

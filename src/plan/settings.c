@@ -3,10 +3,10 @@
 
 #include <string.h>
 
-#include "trainrun/arena.h"
-#include "trainrun/deferred.h"
-#include "trainrun/env.h"
-#include "trainrun/path.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/env.h"
+#include "trainrun/base/path.h"
+#include "trainrun/base/placeholder.h"
 
 const struct recipe_option *planner_recipe_option(const struct planner *planner, const char *name)
 {
@@ -31,7 +31,7 @@ static bool convert(struct planner *planner, const struct recipe_option *option,
         if (own >= 0 && text_index(text, spec.choices) < 0)
             text = spec.choices[own];
     }
-    if (deferred_per_rank(text))
+    if (placeholder_per_rank(text))
         return FAIL(planner->error, "%s cannot hold a value that differs between ranks", label) ||
                HELP(planner->error, "use that value in 'command' or 'env' instead");
     return option_convert(&spec, label, text, value, planner->error);
@@ -86,8 +86,8 @@ static bool from_preset(struct planner *planner, const struct recipe_option *opt
 static bool from_sources(struct planner *planner, const struct recipe_option *option, struct setting *setting)
 {
     const char *name = option->spec.name;
-    const struct occurrence *word = parsed_last(&planner->request->typed, name);
-    const struct occurrence *flag = option->standard ? parsed_last(&planner->request->options, name) : NULL;
+    const struct occurrence *word = options_last(&planner->request->typed, name);
+    const struct occurrence *flag = option->standard ? options_last(&planner->request->options, name) : NULL;
     const char *variable = option->variable ? env_nonempty(&planner->env, option->variable) : NULL;
     if (word) {
         *setting =
@@ -149,7 +149,7 @@ static bool draw_seed(struct planner *planner, struct setting *seed)
     seed->origin = text_format("%s, drawn at random", seed->origin);
     /* A requeued job must resume with the seed that it began with. */
     if (!planned_many_times && !(planner_option(planner, "requeue") && planner->around.slurm_job)) {
-        seed->value = value_deferred(deferred_marker(DEFERRED_SEED));
+        seed->value = value_placeholder(placeholder_marker(PLACEHOLDER_SEED));
         return true;
     }
     if (!job || !planned_many_times)

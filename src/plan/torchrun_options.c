@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "trainrun/arena.h"
-#include "trainrun/number.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/number.h"
 
 #define TORCHRUN_PREFIX "torchrun_"
 

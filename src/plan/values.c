@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "trainrun/arena.h"
+#include "trainrun/base/arena.h"
 
 static bool refuse_unused(struct planner *planner, const struct recipe_option *option)
 {

@@ -1,7 +1,7 @@
 /* The supervision options. */
 #include "planner.h"
 
-#include "trainrun/deferred.h"
+#include "trainrun/base/placeholder.h"
 
 const char *const supervision_options[] = {"log_dir",   "tag_output",   "show_ranks",         "stdin_rank",
                                            "grace",     "max_restarts", "hang_timeout",       "requeue",
@@ -17,7 +17,7 @@ const char *supervision_flag(const struct planner *planner)
 
 static struct value option_value(const struct planner *planner, const char *name, struct value fallback)
 {
-    const struct occurrence *given = parsed_last(&planner->request->options, name);
+    const struct occurrence *given = options_last(&planner->request->options, name);
     return given ? given->value : fallback;
 }
 
@@ -73,11 +73,12 @@ bool plan_watch(struct planner *planner)
         .tag_output = planner_option(planner, "tag_output"),
         .requeue = planner_option(planner, "requeue"),
         .show_ranks = planner_option(planner, "show_ranks"),
-        .log_dir = plan->log_root ? deferred_marker(DEFERRED_LOG_FOLDER) : NULL,
-        .record_dir =
-            plan->record_root && planner->stage.supervises ? deferred_marker(DEFERRED_RECORD_FOLDER) : NULL,
+        .log_dir = plan->log_root ? placeholder_marker(PLACEHOLDER_LOG_FOLDER) : NULL,
+        .record_dir = plan->record_root && planner->stage.supervises
+                          ? placeholder_marker(PLACEHOLDER_RECORD_FOLDER)
+                          : NULL,
     };
     if (plan->watch.requeue && launcher == LAUNCHER_SRUN)
-        plan->watch.warning_file = deferred_marker(DEFERRED_WARNING_FILE);
+        plan->watch.warning_file = placeholder_marker(PLACEHOLDER_WARNING_FILE);
     return read_torchrun_output(planner, &plan->watch) && check_watch(planner, &plan->watch);
 }

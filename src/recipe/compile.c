@@ -4,14 +4,14 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "trainrun/arena.h"
+#include "trainrun/base/arena.h"
 
-static bool read_mode(const struct node *node, const char *what, const char *const *modes, int *mode,
+static bool read_mode(const struct doc_node *node, const char *what, const char *const *modes, int *mode,
                       struct error *error)
 {
     if (!node)
         return true;
-    if (!node_expect(node, NODE_SCALAR, what, error))
+    if (!doc_expect(node, DOC_SCALAR, what, error))
         return false;
     *mode = text_index(node->text, modes);
     return *mode >= 0 || FAIL_AT(error, node->where, "%s cannot be '%s'", what, node->text) ||
@@ -22,32 +22,32 @@ static bool read_parsing_rules(struct recipe *recipe, struct error *error)
 {
     int unknown = 0, help = HELP_ARGPARSE;
     recipe->abbreviations = true;
-    bool ok = read_mode(node_get(recipe->doc, "unknown"), "'unknown'", LIST_OF("refuse", "forward"), &unknown,
+    bool ok = read_mode(doc_get(recipe->doc, "unknown"), "'unknown'", LIST_OF("refuse", "forward"), &unknown,
                         error) &&
-              read_mode(node_get(recipe->doc, "help_option"), "'help_option'",
+              read_mode(doc_get(recipe->doc, "help_option"), "'help_option'",
                         LIST_OF("argparse", "exact", "forward"), &help, error) &&
-              read_boolean(node_get(recipe->doc, "abbreviations"), "'abbreviations'", &recipe->abbreviations,
-                           error);
+              recipe_read_boolean(doc_get(recipe->doc, "abbreviations"), "'abbreviations'",
+                                  &recipe->abbreviations, error);
     recipe->forwards_unknown = unknown == 1;
     recipe->help = ok ? (enum help_mode)help : HELP_ARGPARSE;
     return ok;
 }
 
-static bool compile_values(struct compiler *compiler, const struct node *map, const char *what,
+static bool compile_values(struct compiler *compiler, const struct doc_node *map, const char *what,
                            const struct recipe *recipe, struct table *values)
 {
-    if (!map || node_is_null(map))
+    if (!map || doc_is_null(map))
         return true;
-    if (!node_expect_keys(map, table_keys(&recipe->options).items, what, compiler->error))
+    if (!doc_expect_keys(map, table_keys(&recipe->options).items, what, compiler->error))
         return false;
     for (size_t i = 0; i < map->members.count; i++) {
-        const char *name = node_key_at(map, i);
-        const struct node *node = node_member_at(map, i)->value;
+        const char *name = doc_key_at(map, i);
+        const struct doc_node *node = doc_member_at(map, i)->value;
         const struct expr *value;
-        if (node_is_null(node))
+        if (doc_is_null(node))
             return FAIL_AT(compiler->error, node->where, "'%s' has no value", name) ||
                    HELP(compiler->error, "remove it, or quote the text that you mean");
-        if (!compile_template(compiler, node, text_format("'%s'", name), &value))
+        if (!recipe_compile_template(compiler, node, text_format("'%s'", name), &value))
             return false;
         table_set(values, name, value);
     }
@@ -56,27 +56,27 @@ static bool compile_values(struct compiler *compiler, const struct node *map, co
 
 static bool compile_settings(struct compiler *compiler, struct recipe *recipe)
 {
-    const struct node *presets = node_get(recipe->doc, "presets");
+    const struct doc_node *presets = doc_get(recipe->doc, "presets");
     size_t count = presets ? presets->members.count : 0;
     if (count > RECIPE_MAX_OPTIONS)
         return FAIL_AT(compiler->error, presets->where, "past the limit of %d presets", RECIPE_MAX_OPTIONS);
     struct table *values = arena_alloc(count, sizeof *values);
     for (size_t i = 0; i < count; i++)
-        table_set(&recipe->presets, node_key_at(presets, i), &values[i]);
-    if (!compile_options(compiler, recipe))
+        table_set(&recipe->presets, doc_key_at(presets, i), &values[i]);
+    if (!recipe_compile_options(compiler, recipe))
         return false;
     for (size_t i = 0; i < count; i++)
-        if (!compile_values(compiler, node_member_at(presets, i)->value, "a preset", recipe, &values[i]))
+        if (!compile_values(compiler, doc_member_at(presets, i)->value, "a preset", recipe, &values[i]))
             return false;
-    return compile_values(compiler, node_get(recipe->doc, "set"), "'set'", recipe, &recipe->set);
+    return compile_values(compiler, doc_get(recipe->doc, "set"), "'set'", recipe, &recipe->set);
 }
 
 static bool compile_lets(struct compiler *compiler, struct recipe *recipe)
 {
-    const struct node *lets = node_get(recipe->doc, "let");
+    const struct doc_node *lets = doc_get(recipe->doc, "let");
     for (size_t i = 0; lets && i < lets->members.count; i++) {
-        const char *name = node_key_at(lets, i);
-        const struct member *member = node_member_at(lets, i);
+        const char *name = doc_key_at(lets, i);
+        const struct doc_member *member = doc_member_at(lets, i);
         const struct expr *value;
         if (!text_is_name(name))
             return FAIL_AT(compiler->error, member->where, "'%s' is not a name: use letters, digits and '_'",
@@ -84,9 +84,9 @@ static bool compile_lets(struct compiler *compiler, struct recipe *recipe)
         if (table_get(&recipe->options, name) || text_index(name, LIST_OF("world_size", "scaled_lr")) >= 0)
             return FAIL_AT(compiler->error, member->where, "'%s' is an option or a setting already", name) ||
                    HELP(compiler->error, "give an option its value under 'set'");
-        bool is_expression = member->value->kind == NODE_SCALAR && member->value->style != STYLE_LITERAL;
-        if (is_expression ? !compile_expression(compiler, member->value, name, &value)
-                          : !compile_data(compiler, member->value, &value)) {
+        bool is_expression = member->value->kind == DOC_SCALAR && member->value->style != STYLE_LITERAL;
+        if (is_expression ? !recipe_compile_expression(compiler, member->value, name, &value)
+                          : !recipe_compile_data(compiler, member->value, &value)) {
             if (is_expression && !compiler->error->help)
                 HELP(compiler->error,
                      "a 'let' is an expression, so text needs quotes of its own, as in \"'text'\"");
@@ -106,19 +106,19 @@ static bool refers_to_itself(const char *name, const char *value)
     return !isalnum((unsigned char)after) && after != '_';
 }
 
-static bool compile_variable(struct compiler *compiler, const char *name, const struct node *node,
+static bool compile_variable(struct compiler *compiler, const char *name, const struct doc_node *node,
                              struct recipe_variable *variable)
 {
     static const char *const keys[] = {"value", "default", "prepend", "append", "if", NULL};
     struct error *error = compiler->error;
-    const struct node *value = node;
-    if (node->kind == NODE_MAP) {
-        if (!node_expect_keys(node, keys, text_format("the variable '%s'", name), error))
+    const struct doc_node *value = node;
+    if (node->kind == DOC_MAP) {
+        if (!doc_expect_keys(node, keys, text_format("the variable '%s'", name), error))
             return false;
-        if (node->members.count - !!node_get(node, "if") != 1)
+        if (node->members.count - !!doc_get(node, "if") != 1)
             return FAIL_AT(error, node->where, "'%s' needs one of 'value', 'default', 'prepend' and 'append'",
                            name);
-        while (!(value = node_get(node, keys[variable->mode])))
+        while (!(value = doc_get(node, keys[variable->mode])))
             variable->mode++;
     }
     if (value->style == STYLE_PLAIN && text_equal(value->text, ""))
@@ -127,47 +127,46 @@ static bool compile_variable(struct compiler *compiler, const char *name, const 
     if (value->text && strchr(value->text, '$') && refers_to_itself(name, value->text))
         return FAIL_AT(error, value->where, "'$%s' would not be expanded", name) ||
                HELP(error, "write '%s: {prepend: FOLDER}' or {append: FOLDER}, or use ${env.%s}", name, name);
-    return compile_template(compiler, value, "a variable's value", &variable->value) &&
-           compile_expression(compiler, node_get(node, "if"), "'if'", &variable->condition);
+    return recipe_compile_template(compiler, value, "a variable's value", &variable->value) &&
+           recipe_compile_expression(compiler, doc_get(node, "if"), "'if'", &variable->condition);
 }
 
-static bool compile_env(struct compiler *compiler, const struct node *map, struct table *env)
+static bool compile_env(struct compiler *compiler, const struct doc_node *map, struct table *env)
 {
-    if (map && !node_expect(map, NODE_MAP, "'env'", compiler->error))
+    if (map && !doc_expect(map, DOC_MAP, "'env'", compiler->error))
         return false;
     for (size_t i = 0; map && i < map->members.count; i++) {
-        const char *name = node_key_at(map, i);
+        const char *name = doc_key_at(map, i);
         struct recipe_variable *variable = NEW(struct recipe_variable);
         if (!text_is_name(name))
-            return FAIL_AT(compiler->error, node_member_at(map, i)->where, "'%s' is not a variable's name",
+            return FAIL_AT(compiler->error, doc_member_at(map, i)->where, "'%s' is not a variable's name",
                            name);
-        if (!compile_variable(compiler, name, node_member_at(map, i)->value, variable))
+        if (!compile_variable(compiler, name, doc_member_at(map, i)->value, variable))
             return false;
         table_set(env, name, variable);
     }
     return true;
 }
 
-static bool compile_per_rank(struct compiler *compiler, const struct node *node, struct recipe *recipe)
+static bool compile_per_rank(struct compiler *compiler, const struct doc_node *node, struct recipe *recipe)
 {
     if (!node)
         return true;
-    return node_expect_keys(node, LIST_OF("before", "env"), "'per_rank'", compiler->error) &&
-           compile_sequence(compiler, node_get(node, "before"), LEAF_LINE, "'before'",
-                            &recipe->rank_prefix) &&
-           compile_env(compiler, node_get(node, "env"), &recipe->rank_env);
+    return doc_expect_keys(node, LIST_OF("before", "env"), "'per_rank'", compiler->error) &&
+           sequence_compile(compiler, doc_get(node, "before"), LEAF_LINE, "'before'", &recipe->rank_prefix) &&
+           compile_env(compiler, doc_get(node, "env"), &recipe->rank_env);
 }
 
-static bool compile_engine_words(struct compiler *compiler, const struct node *map, struct recipe *recipe)
+static bool compile_engine_words(struct compiler *compiler, const struct doc_node *map, struct recipe *recipe)
 {
     if (map &&
-        !node_expect_keys(map, LIST_OF("mpirun", "horovodrun", "srun"), "'engine_words'", compiler->error))
+        !doc_expect_keys(map, LIST_OF("mpirun", "horovodrun", "srun"), "'engine_words'", compiler->error))
         return false;
     for (size_t i = 0; map && i < map->members.count; i++) {
         struct sequence *lines = NEW(struct sequence);
-        if (!compile_sequence(compiler, node_member_at(map, i)->value, LEAF_LINE, "'engine_words'", lines))
+        if (!sequence_compile(compiler, doc_member_at(map, i)->value, LEAF_LINE, "'engine_words'", lines))
             return false;
-        table_set(&recipe->engine_words, node_key_at(map, i), lines);
+        table_set(&recipe->engine_words, doc_key_at(map, i), lines);
     }
     return true;
 }
@@ -194,18 +193,18 @@ static bool compile_plain_keys(struct compiler *compiler, struct recipe *recipe)
         {"refuse", LEAF_RULE, &recipe->refuse},   {"warn", LEAF_RULE, &recipe->warn},
     };
     for (size_t i = 0; i < COUNT_OF(templates); i++) {
-        const struct node *node = node_get(recipe->doc, templates[i].key);
-        if (node &&
-            !compile_template(compiler, node, text_format("'%s'", templates[i].key), templates[i].expr))
+        const struct doc_node *node = doc_get(recipe->doc, templates[i].key);
+        if (node && !recipe_compile_template(compiler, node, text_format("'%s'", templates[i].key),
+                                             templates[i].expr))
             return false;
     }
     for (size_t i = 0; i < COUNT_OF(sequences); i++) {
-        const struct node *node = node_get(recipe->doc, sequences[i].key);
-        if (node && !compile_sequence(compiler, node, sequences[i].kind,
+        const struct doc_node *node = doc_get(recipe->doc, sequences[i].key);
+        if (node && !sequence_compile(compiler, node, sequences[i].kind,
                                       text_format("'%s'", sequences[i].key), sequences[i].sequence))
             return false;
     }
-    return compile_data(compiler, node_get(recipe->doc, "hosts"), &recipe->hosts);
+    return recipe_compile_data(compiler, doc_get(recipe->doc, "hosts"), &recipe->hosts);
 }
 
 const struct recipe *recipe_load(struct recipe_file file, const char *search_path, struct error *error)
@@ -213,20 +212,20 @@ const struct recipe *recipe_load(struct recipe_file file, const char *search_pat
     struct recipe *recipe = NEW(struct recipe);
     struct compiler compiler = {.error = error};
     recipe->name = file.name;
-    if (!merge_recipe(file, search_path, recipe, error))
+    if (!recipe_merge(file, search_path, recipe, error))
         return NULL;
-    const struct node *doc = recipe->doc, *description = node_get(doc, "description");
-    bool ok = (!description || node_expect(description, NODE_SCALAR, "'description'", error)) &&
+    const struct doc_node *doc = recipe->doc, *description = doc_get(doc, "description");
+    bool ok = (!description || doc_expect(description, DOC_SCALAR, "'description'", error)) &&
               read_parsing_rules(recipe, error) && compile_settings(&compiler, recipe) &&
               compile_lets(&compiler, recipe) && compile_plain_keys(&compiler, recipe) &&
-              compile_env(&compiler, node_get(doc, "env"), &recipe->env) &&
-              compile_env(&compiler, node_get(doc, "given_env"), &recipe->given_env) &&
-              compile_per_rank(&compiler, node_get(doc, "per_rank"), recipe) &&
-              compile_engine_words(&compiler, node_get(doc, "engine_words"), recipe);
+              compile_env(&compiler, doc_get(doc, "env"), &recipe->env) &&
+              compile_env(&compiler, doc_get(doc, "given_env"), &recipe->given_env) &&
+              compile_per_rank(&compiler, doc_get(doc, "per_rank"), recipe) &&
+              compile_engine_words(&compiler, doc_get(doc, "engine_words"), recipe);
     recipe->description = ok && description ? text_trim(description->text) : "";
     recipe->mentions = compiler.mentions;
     /* A command that has a place for unknown words wants them, unless the recipe says otherwise. */
-    if (!node_get(doc, "unknown"))
+    if (!doc_get(doc, "unknown"))
         recipe->forwards_unknown = recipe_uses(recipe, "rest");
     return ok ? recipe : NULL;
 }
@@ -239,5 +238,5 @@ bool recipe_uses(const struct recipe *recipe, const char *name)
 
 bool recipe_is_runnable(const struct recipe *recipe)
 {
-    return node_get(recipe->doc, "command");
+    return doc_get(recipe->doc, "command");
 }

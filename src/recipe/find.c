@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "trainrun/arena.h"
-#include "trainrun/file.h"
-#include "trainrun/path.h"
-#include "trainrun/source.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/file.h"
+#include "trainrun/base/path.h"
+#include "trainrun/base/source.h"
 
 static const char *const extensions[] = {".yaml", ".yml", ".json", NULL};
 
@@ -67,7 +67,7 @@ struct words recipe_names(const char *search_path)
             if (stem_of(files.items[j]) && *files.items[j] != '.')
                 table_set(&names, stem_of(files.items[j]), "");
     }
-    for (const struct builtin_recipe *builtin = builtin_recipes; builtin->name; builtin++)
+    for (const struct builtin_recipe *builtin = recipe_builtins; builtin->name; builtin++)
         table_set(&names, builtin->name, "");
     return table_keys(&names);
 }
@@ -98,8 +98,8 @@ static bool unknown_recipe(const char *name, const char *search_path, struct err
         error, "'trainrun --list' shows the recipes; to run a program on PATH, write 'trainrun -- %s'", name);
 }
 
-bool find_except(const char *word, const char *search_path, const char *except, struct recipe_file *file,
-                 struct error *error)
+bool recipe_find_except(const char *word, const char *search_path, const char *except,
+                        struct recipe_file *file, struct error *error)
 {
     if (stem_of(word) || strchr(word, '/') || text_ends_with(word, ".py"))
         return open_file(word, file, error);
@@ -111,7 +111,7 @@ bool find_except(const char *word, const char *search_path, const char *except, 
                 return open_file(path, file, error);
         }
     }
-    for (const struct builtin_recipe *builtin = builtin_recipes; builtin->name; builtin++) {
+    for (const struct builtin_recipe *builtin = recipe_builtins; builtin->name; builtin++) {
         if (text_equal(builtin->name, word)) {
             struct source *source = NEW(struct source);
             *source = (struct source){text_format("<%s>", word), builtin->text, builtin->length};
@@ -124,5 +124,5 @@ bool find_except(const char *word, const char *search_path, const char *except, 
 
 bool recipe_find(const char *word, const char *search_path, struct recipe_file *file, struct error *error)
 {
-    return find_except(word, search_path, NULL, file, error);
+    return recipe_find_except(word, search_path, NULL, file, error);
 }

@@ -1,23 +1,23 @@
 /* The stages of loading a recipe. */
-#ifndef TRAINRUN_LOADING_H
-#define TRAINRUN_LOADING_H
+#ifndef TRAINRUN_RECIPE_LOADING_H
+#define TRAINRUN_RECIPE_LOADING_H
 
-#include "trainrun/recipe.h"
+#include "trainrun/recipe/recipe.h"
 
 /* As recipe_find, but passing over the file at `except`, so that a recipe can extend its namesake. */
-bool find_except(const char *word, const char *search_path, const char *except, struct recipe_file *file,
-                 struct error *error);
+bool recipe_find_except(const char *word, const char *search_path, const char *except,
+                        struct recipe_file *file, struct error *error);
 
 /* Reads `file` and all that it extends into `recipe->doc`, and sets `recipe->folder`. */
-bool merge_recipe(struct recipe_file file, const char *search_path, struct recipe *recipe,
+bool recipe_merge(struct recipe_file file, const char *search_path, struct recipe *recipe,
                   struct error *error);
 
 /* The `options` mapping with every entry in its long form, `name: {flags: ..., default: ...}`. */
-const struct node *expand_options(const struct node *options, struct error *error);
+const struct doc_node *recipe_expand_options(const struct doc_node *options, struct error *error);
 /* Needs `recipe->presets` and `recipe->help`. */
-bool compile_options(struct compiler *compiler, struct recipe *recipe);
+bool recipe_compile_options(struct compiler *compiler, struct recipe *recipe);
 
 /* Leaves `*truth` as it is for a NULL node. */
-bool read_boolean(const struct node *node, const char *what, bool *truth, struct error *error);
+bool recipe_read_boolean(const struct doc_node *node, const char *what, bool *truth, struct error *error);
 
 #endif

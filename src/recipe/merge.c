@@ -3,10 +3,9 @@
 
 #include <string.h>
 
-#include "trainrun/arena.h"
-#include "trainrun/file.h"
-#include "trainrun/number.h"
-#include "trainrun/path.h"
+#include "trainrun/base/file.h"
+#include "trainrun/base/number.h"
+#include "trainrun/base/path.h"
 
 static const char *const all_keys[] = {
     "version",      "description", "extends", "options",  "unknown", "abbreviations", "help_option",
@@ -22,65 +21,64 @@ static const char *const twice_mapped_keys[] = {"options", "presets", NULL};
 struct merger {
     const char *search_path;
     struct words open, done; /* what identifies each file */
-    struct node *doc;
+    struct doc_node *doc;
     const char *command_folder;
     struct error *error;
 };
 
-static const struct node *merge_maps(const struct node *base, const struct node *over, int levels)
+static const struct doc_node *merge_maps(const struct doc_node *base, const struct doc_node *over, int levels)
 {
-    if (!base || !levels || base->kind != NODE_MAP || over->kind != NODE_MAP)
+    if (!base || !levels || base->kind != DOC_MAP || over->kind != DOC_MAP)
         return over;
-    struct node *merged = node_new(NODE_MAP, over->where);
+    struct doc_node *merged = doc_new(DOC_MAP, over->where);
     for (size_t i = 0; i < base->members.count; i++)
-        node_put(merged, node_key_at(base, i), node_member_at(base, i)->where,
-                 node_member_at(base, i)->value);
+        doc_put(merged, doc_key_at(base, i), doc_member_at(base, i)->where, doc_member_at(base, i)->value);
     for (size_t i = 0; i < over->members.count; i++) {
-        const char *key = node_key_at(over, i);
-        const struct member *member = node_member_at(over, i);
-        node_put(merged, key, member->where, merge_maps(node_get(base, key), member->value, levels - 1));
+        const char *key = doc_key_at(over, i);
+        const struct doc_member *member = doc_member_at(over, i);
+        doc_put(merged, key, member->where, merge_maps(doc_get(base, key), member->value, levels - 1));
     }
     return merged;
 }
 
-static const struct node *merge_lists(const struct node *base, const struct node *over)
+static const struct doc_node *merge_lists(const struct doc_node *base, const struct doc_node *over)
 {
-    struct node *merged = node_new(NODE_LIST, over->where);
+    struct doc_node *merged = doc_new(DOC_LIST, over->where);
     for (int side = 0; side < 2; side++) {
-        const struct node *part = side ? over : base;
-        if (part->kind != NODE_LIST)
-            node_append(merged, part);
+        const struct doc_node *part = side ? over : base;
+        if (part->kind != DOC_LIST)
+            doc_append(merged, part);
         for (size_t i = 0; i < part->count; i++)
-            node_append(merged, part->items[i]);
+            doc_append(merged, part->items[i]);
     }
     return merged;
 }
 
-static bool merge_key(struct merger *merger, const char *key, const struct member *member)
+static bool merge_key(struct merger *merger, const char *key, const struct doc_member *member)
 {
-    const struct node *base = node_get(merger->doc, key), *value = member->value;
+    const struct doc_node *base = doc_get(merger->doc, key), *value = member->value;
     int levels = text_index(key, twice_mapped_keys) >= 0 ? 2 : text_index(key, mapped_keys) >= 0;
     bool appends = text_index(key, appended_keys) >= 0;
-    if (text_equal(key, "extends") || ((levels || appends) && node_is_null(value)))
+    if (text_equal(key, "extends") || ((levels || appends) && doc_is_null(value)))
         return true;
-    if (levels && !node_expect(value, NODE_MAP, text_format("'%s'", key), merger->error))
+    if (levels && !doc_expect(value, DOC_MAP, text_format("'%s'", key), merger->error))
         return false;
-    if (text_equal(key, "options") && !(value = expand_options(value, merger->error)))
+    if (text_equal(key, "options") && !(value = recipe_expand_options(value, merger->error)))
         return false;
-    node_put(merger->doc, key, member->where,
-             base && appends ? merge_lists(base, value) : merge_maps(base, value, levels));
+    doc_put(merger->doc, key, member->where,
+            base && appends ? merge_lists(base, value) : merge_maps(base, value, levels));
     return true;
 }
 
 /* A key that is no typo of ours is most often a guess at how to name the script, or an option out of place.
  */
-static bool check_keys(const struct node *doc, struct error *error)
+static bool check_keys(const struct doc_node *doc, struct error *error)
 {
-    if (node_expect_keys(doc, all_keys, "the recipe", error))
+    if (doc_expect_keys(doc, all_keys, "the recipe", error))
         return true;
     const char *key = NULL;
     for (size_t i = doc->members.count; i--;)
-        key = text_index(node_key_at(doc, i), all_keys) < 0 ? node_key_at(doc, i) : key;
+        key = text_index(doc_key_at(doc, i), all_keys) < 0 ? doc_key_at(doc, i) : key;
     if (text_index(
             key, LIST_OF("script", "args", "arguments", "cmd", "run", "program", "entrypoint", "exec")) >= 0)
         return HELP(error, "the worker's words go in 'command', as in 'command: ${python} ${dir}/train.py "
@@ -91,16 +89,16 @@ static bool check_keys(const struct node *doc, struct error *error)
     return false;
 }
 
-static bool check_version(const struct node *version, struct error *error)
+static bool check_version(const struct doc_node *version, struct error *error)
 {
     int number;
-    if (!version || (version->kind == NODE_SCALAR &&
+    if (!version || (version->kind == DOC_SCALAR &&
                      number_parse_count(version->text, RECIPE_VERSION, RECIPE_VERSION, &number)))
         return true;
     return FAIL_AT(error, version->where, "this trainrun reads recipes of version %d only", RECIPE_VERSION);
 }
 
-static const struct node *read_document(struct recipe_file file, struct error *error)
+static const struct doc_node *read_document(struct recipe_file file, struct error *error)
 {
     if (file.packed)
         return doc_unpack(&file.packed, file.source);
@@ -110,10 +108,10 @@ static const struct node *read_document(struct recipe_file file, struct error *e
 
 static bool merge_file(struct merger *merger, struct recipe_file file);
 
-static bool merge_parents(struct merger *merger, struct recipe_file child, const struct node *extends)
+static bool merge_parents(struct merger *merger, struct recipe_file child, const struct doc_node *extends)
 {
     struct words names = {0};
-    if (!node_words(extends, "'extends'", &names, merger->error))
+    if (!doc_words(extends, "'extends'", &names, merger->error))
         return false;
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
@@ -123,7 +121,8 @@ static bool merge_parents(struct merger *merger, struct recipe_file child, const
             name = text_format("%s/%s", path_folder(child.path), name);
         struct recipe_file parent;
         /* A built-in recipe must mean the same whatever is on TRAINRUN_PATH. */
-        if (!find_except(name, child.path ? merger->search_path : NULL, child.path, &parent, merger->error) ||
+        if (!recipe_find_except(name, child.path ? merger->search_path : NULL, child.path, &parent,
+                                merger->error) ||
             !merge_file(merger, parent))
             return LOCATE(merger->error, extends->where);
     }
@@ -143,29 +142,29 @@ static bool merge_file(struct merger *merger, struct recipe_file file)
     if (merger->open.count > RECIPE_MAX_FILES)
         return FAIL(error, "'extends' reaches more than the limit of %d files", RECIPE_MAX_FILES);
 
-    const struct node *doc = read_document(file, error);
-    if (doc && node_get(doc, "argv") && node_get(doc, "origins"))
+    const struct doc_node *doc = read_document(file, error);
+    if (doc && doc_get(doc, "argv") && doc_get(doc, "origins"))
         return FAIL(error, "'%s' is a plan, not a recipe", file.source->name) ||
                HELP(error, "repeat a recorded run with its experiment.yaml");
-    if (!doc || !check_version(node_get(doc, "version"), error) || !check_keys(doc, error))
+    if (!doc || !check_version(doc_get(doc, "version"), error) || !check_keys(doc, error))
         return false;
-    if (node_get(doc, "extends") && !merge_parents(merger, file, node_get(doc, "extends")))
+    if (doc_get(doc, "extends") && !merge_parents(merger, file, doc_get(doc, "extends")))
         return false;
     for (size_t i = 0; i < doc->members.count; i++)
-        if (!merge_key(merger, node_key_at(doc, i), node_member_at(doc, i)))
+        if (!merge_key(merger, doc_key_at(doc, i), doc_member_at(doc, i)))
             return false;
-    if (file.path && (node_get(doc, "command") || !merger->command_folder))
+    if (file.path && (doc_get(doc, "command") || !merger->command_folder))
         merger->command_folder = path_folder(file.path);
     merger->doc->where = doc->where;
     words_add(&merger->done, identity);
     return true;
 }
 
-bool merge_recipe(struct recipe_file file, const char *search_path, struct recipe *recipe,
+bool recipe_merge(struct recipe_file file, const char *search_path, struct recipe *recipe,
                   struct error *error)
 {
     struct merger merger = {
-        .search_path = search_path, .doc = node_new(NODE_MAP, (struct position){0}), .error = error};
+        .search_path = search_path, .doc = doc_new(DOC_MAP, (struct position){0}), .error = error};
     if (!merge_file(&merger, file))
         return false;
     recipe->doc = merger.doc;

@@ -1,12 +1,12 @@
-#include "trainrun/recipe.h"
+#include "trainrun/recipe/recipe.h"
 
-#include "trainrun/arena.h"
+#include "trainrun/base/arena.h"
 
 /* The option as this recipe leaves it: with the value that `set` gives, and the variable that it reads. */
 static const struct option *described(const struct recipe *recipe, const struct option *spec)
 {
     const struct recipe_option *option = table_get(&recipe->options, spec->name);
-    const struct node *set = node_get(node_get(recipe->doc, "set"), spec->name);
+    const struct doc_node *set = doc_get(doc_get(recipe->doc, "set"), spec->name);
     struct option *copy = NEW(struct option);
     *copy = *spec;
     if (set) {
@@ -22,10 +22,10 @@ static void add_standard_settings(struct buffer *out, const struct recipe *recip
 {
     struct words flags = {0};
     for (size_t i = 0; i < STANDARD_SETTINGS; i++) {
-        const char *name = standard_options[i].name;
+        const char *name = recipe_standard_options[i].name;
         if (text_equal(name, "gpus") || recipe_uses(recipe, name) ||
             (text_equal(name, "lr") && recipe_uses(recipe, "scaled_lr")))
-            words_add(&flags, option_label(&standard_options[i]));
+            words_add(&flags, option_label(&recipe_standard_options[i]));
     }
     buffer_format(out, "\nStandard settings, given before the recipe's name (see trainrun --help):\n  %s\n",
                   words_join(flags, " "));

@@ -4,18 +4,18 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "trainrun/arena.h"
+#include "trainrun/base/arena.h"
 
 static const char *const type_names[] = {"text", "path", "int", "float", "bool", "switch", NULL};
 
-static bool read_as(const struct node *node, const char *what, struct option spec, struct value *value,
+static bool read_as(const struct doc_node *node, const char *what, struct option spec, struct value *value,
                     struct error *error)
 {
-    return node_expect(node, NODE_SCALAR, what, error) &&
+    return doc_expect(node, DOC_SCALAR, what, error) &&
            (option_convert(&spec, what, node->text, value, error) || LOCATE(error, node->where));
 }
 
-bool read_boolean(const struct node *node, const char *what, bool *truth, struct error *error)
+bool recipe_read_boolean(const struct doc_node *node, const char *what, bool *truth, struct error *error)
 {
     struct value value = value_bool(*truth);
     bool ok = !node || read_as(node, what, (struct option){.type = OPTION_BOOL}, &value, error);
@@ -23,7 +23,7 @@ bool read_boolean(const struct node *node, const char *what, bool *truth, struct
     return ok;
 }
 
-static bool read_bound(const struct node *node, const char *what, bool *has, double *bound,
+static bool read_bound(const struct doc_node *node, const char *what, bool *has, double *bound,
                        struct error *error)
 {
     struct value value;
@@ -34,16 +34,16 @@ static bool read_bound(const struct node *node, const char *what, bool *has, dou
     return *has;
 }
 
-static bool read_text(const struct node *node, const char *what, const char **text, struct error *error)
+static bool read_text(const struct doc_node *node, const char *what, const char **text, struct error *error)
 {
-    if (node && node->kind == NODE_SCALAR)
+    if (node && node->kind == DOC_SCALAR)
         *text = node->text;
-    return !node || node_expect(node, NODE_SCALAR, what, error);
+    return !node || doc_expect(node, DOC_SCALAR, what, error);
 }
 
-static bool read_type(const struct node *entry, struct recipe_option *option, struct error *error)
+static bool read_type(const struct doc_node *entry, struct recipe_option *option, struct error *error)
 {
-    const struct node *type = node_get(entry, "type"), *fallback = node_get(entry, "default");
+    const struct doc_node *type = doc_get(entry, "type"), *fallback = doc_get(entry, "default");
     struct value name;
     if (!type) {
         /* As text, `false` would be true in every condition. */
@@ -64,18 +64,18 @@ static bool read_type(const struct node *entry, struct recipe_option *option, st
     return true;
 }
 
-static bool read_choices(const struct node *node, struct recipe_option *option, struct error *error)
+static bool read_choices(const struct doc_node *node, struct recipe_option *option, struct error *error)
 {
     struct words choices = {0};
     if (!node)
         return true;
-    bool renames = node->kind == NODE_MAP && option->standard && option->standard->choices;
-    if (!renames && (!node_expect(node, NODE_LIST, "'choices'", error) ||
-                     !node_words(node, "'choices'", &choices, error)))
+    bool renames = node->kind == DOC_MAP && option->standard && option->standard->choices;
+    if (!renames &&
+        (!doc_expect(node, DOC_LIST, "'choices'", error) || !doc_words(node, "'choices'", &choices, error)))
         return false;
     for (size_t i = 0; i < node->members.count; i++)
-        if (!node_expect(node_member_at(node, i)->value, NODE_SCALAR, "a choice", error) ||
-            !node_words(node_member_at(node, i)->value, "a choice", &choices, error))
+        if (!doc_expect(doc_member_at(node, i)->value, DOC_SCALAR, "a choice", error) ||
+            !doc_words(doc_member_at(node, i)->value, "a choice", &choices, error))
             return false;
     option->standard_choices = table_keys(&node->members);
     struct words meanings = renames ? option->standard_choices : choices;
@@ -89,19 +89,19 @@ static bool read_choices(const struct node *node, struct recipe_option *option, 
     return true;
 }
 
-static bool read_flags(const struct node *entry, struct recipe_option *option, struct error *error)
+static bool read_flags(const struct doc_node *entry, struct recipe_option *option, struct error *error)
 {
-    const struct node *node = node_get(entry, "flags");
+    const struct doc_node *node = doc_get(entry, "flags");
     struct words flags = {0};
     if (option->spec.positional) {
         option->spec.flags = NULL;
-        option->spec.required |= !node_get(entry, "default");
+        option->spec.required |= !doc_get(entry, "default");
         return (!node && option->spec.type != OPTION_SWITCH) ||
                FAIL_AT(error, entry->where, "a positional option has no flags and is not a switch");
     }
     if (!node && !option->standard)
         words_add(&flags, text_format("--%s", text_replace(option->spec.name, "_", "-")));
-    if (node && !node_words(node, "'flags'", &flags, error))
+    if (node && !doc_words(node, "'flags'", &flags, error))
         return false;
     if (node || !option->standard)
         option->spec.flags = flags.items;
@@ -117,13 +117,14 @@ static bool read_flags(const struct node *entry, struct recipe_option *option, s
     return true;
 }
 
-static bool compile_default(struct compiler *compiler, const struct node *node, struct recipe_option *option)
+static bool compile_default(struct compiler *compiler, const struct doc_node *node,
+                            struct recipe_option *option)
 {
-    if (!node || node_is_null(node))
+    if (!node || doc_is_null(node))
         return true;
     option->spec.shown_default = node->text && *node->text ? node->text : NULL;
-    return compile_template(compiler, node, text_format("the default of '%s'", option->spec.name),
-                            &option->fallback);
+    return recipe_compile_template(compiler, node, text_format("the default of '%s'", option->spec.name),
+                                   &option->fallback);
 }
 
 static struct recipe_option *option_named(const struct recipe *recipe, const char *name)
@@ -132,10 +133,11 @@ static struct recipe_option *option_named(const struct recipe *recipe, const cha
 }
 
 /* `scaling` and `reference_batch` under `lr` are the defaults of two other settings. */
-static bool compile_scaling(struct compiler *compiler, const struct node *entry, const char *name,
+static bool compile_scaling(struct compiler *compiler, const struct doc_node *entry, const char *name,
                             struct recipe *recipe)
 {
-    const struct node *scaling = node_get(entry, "scaling"), *reference = node_get(entry, "reference_batch");
+    const struct doc_node *scaling = doc_get(entry, "scaling"),
+                          *reference = doc_get(entry, "reference_batch");
     if ((scaling || reference) && !text_equal(name, "lr"))
         return FAIL_AT(compiler->error, entry->where,
                        "'scaling' and 'reference_batch' belong under the option 'lr'");
@@ -147,27 +149,28 @@ static bool compile_scaling(struct compiler *compiler, const struct node *entry,
            compile_default(compiler, reference, option_named(recipe, "reference_batch"));
 }
 
-static bool compile_option(struct compiler *compiler, const struct node *entry, struct recipe_option *option)
+static bool compile_option(struct compiler *compiler, const struct doc_node *entry,
+                           struct recipe_option *option)
 {
     struct error *error = compiler->error;
     struct option *spec = &option->spec;
     option->declared = true;
     spec->flags = option->standard ? option->standard->flags : NULL;
-    if (option->standard && (node_get(entry, "min") || node_get(entry, "max")))
+    if (option->standard && (doc_get(entry, "min") || doc_get(entry, "max")))
         spec->keyword = NULL;
-    bool ok = read_type(entry, option, error) && read_choices(node_get(entry, "choices"), option, error) &&
-              read_bound(node_get(entry, "min"), "'min'", &spec->has_min, &spec->min, error) &&
-              read_bound(node_get(entry, "max"), "'max'", &spec->has_max, &spec->max, error) &&
-              read_boolean(node_get(entry, "required"), "'required'", &spec->required, error) &&
-              read_boolean(node_get(entry, "keep_text"), "'keep_text'", &spec->keep_text, error) &&
-              read_boolean(node_get(entry, "positional"), "'positional'", &spec->positional, error) &&
-              read_text(node_get(entry, "help"), "'help'", &spec->help, error) &&
-              read_text(node_get(entry, "bare"), "'bare'", &spec->bare, error) &&
-              read_text(node_get(entry, "env"), "'env'", &option->variable, error) &&
+    bool ok = read_type(entry, option, error) && read_choices(doc_get(entry, "choices"), option, error) &&
+              read_bound(doc_get(entry, "min"), "'min'", &spec->has_min, &spec->min, error) &&
+              read_bound(doc_get(entry, "max"), "'max'", &spec->has_max, &spec->max, error) &&
+              recipe_read_boolean(doc_get(entry, "required"), "'required'", &spec->required, error) &&
+              recipe_read_boolean(doc_get(entry, "keep_text"), "'keep_text'", &spec->keep_text, error) &&
+              recipe_read_boolean(doc_get(entry, "positional"), "'positional'", &spec->positional, error) &&
+              read_text(doc_get(entry, "help"), "'help'", &spec->help, error) &&
+              read_text(doc_get(entry, "bare"), "'bare'", &spec->bare, error) &&
+              read_text(doc_get(entry, "env"), "'env'", &option->variable, error) &&
               read_flags(entry, option, error) &&
-              compile_default(compiler, node_get(entry, "default"), option) &&
-              compile_expression(compiler, node_get(entry, "from"), "'from'", &option->from) &&
-              compile_expression(compiler, node_get(entry, "in_args"), "'in_args'", &option->in_args);
+              compile_default(compiler, doc_get(entry, "default"), option) &&
+              recipe_compile_expression(compiler, doc_get(entry, "from"), "'from'", &option->from) &&
+              recipe_compile_expression(compiler, doc_get(entry, "in_args"), "'in_args'", &option->in_args);
     /* A recipe may narrow a standard setting's range, but the arithmetic relies on its ends. */
     if (option->standard && option->standard->has_min) {
         spec->min = spec->min > option->standard->min ? spec->min : option->standard->min;
@@ -197,22 +200,23 @@ static bool check_name(const char *name, struct position where, struct error *er
         return FAIL_AT(error, where, "'%s' cannot be an option's name", name) ||
                HELP(error, "use letters, digits and '_', or write the flag itself, as in '--%s'", name);
     for (size_t i = 0; i < STANDARD_OPTIONS; i++)
-        if (!text_equal(name, standard_options[i].name) &&
-            text_equal(text_lower(name), standard_options[i].name))
+        if (!text_equal(name, recipe_standard_options[i].name) &&
+            text_equal(text_lower(name), recipe_standard_options[i].name))
             return FAIL_AT(error, where, "'%s' is a standard setting in the wrong case", name) ||
-                   HELP(error, "did you mean '%s'?", standard_options[i].name);
+                   HELP(error, "did you mean '%s'?", recipe_standard_options[i].name);
     return true;
 }
 
-bool compile_options(struct compiler *compiler, struct recipe *recipe)
+bool recipe_compile_options(struct compiler *compiler, struct recipe *recipe)
 {
     static const char *const help_flags[] = {"-h", "--help", NULL};
     static const struct option help = {"help", help_flags, OPTION_SWITCH, .help = "Show this help"};
-    const struct node *options = node_get(recipe->doc, "options");
+    const struct doc_node *options = doc_get(recipe->doc, "options");
     struct table owners = {0};
     for (size_t i = 0; i < STANDARD_OPTIONS; i++) {
         struct recipe_option *option = NEW(struct recipe_option);
-        *option = (struct recipe_option){standard_options[i], &standard_options[i], .declared = false};
+        *option = (struct recipe_option){recipe_standard_options[i], &recipe_standard_options[i],
+                                         .declared = false};
         option->spec.flags = NULL;
         table_set(&recipe->options, option->spec.name, option);
     }
@@ -222,8 +226,8 @@ bool compile_options(struct compiler *compiler, struct recipe *recipe)
     if (options && options->members.count > RECIPE_MAX_OPTIONS)
         return FAIL_AT(compiler->error, options->where, "past the limit of %d options", RECIPE_MAX_OPTIONS);
     for (size_t i = 0; options && i < options->members.count; i++) {
-        const char *name = node_key_at(options, i);
-        const struct node *entry = node_member_at(options, i)->value;
+        const char *name = doc_key_at(options, i);
+        const struct doc_node *entry = doc_member_at(options, i)->value;
         struct recipe_option *option = option_named(recipe, name);
         if (!option) {
             option = NEW(struct recipe_option);
@@ -235,6 +239,6 @@ bool compile_options(struct compiler *compiler, struct recipe *recipe)
             !add_row(recipe, &owners, &option->spec, entry->where, compiler->error))
             return false;
     }
-    return compile_default(compiler, node_get(recipe->doc, "dir"), option_named(recipe, "dir")) &&
-           compile_default(compiler, node_get(recipe->doc, "python"), option_named(recipe, "python"));
+    return compile_default(compiler, doc_get(recipe->doc, "dir"), option_named(recipe, "dir")) &&
+           compile_default(compiler, doc_get(recipe->doc, "python"), option_named(recipe, "python"));
 }

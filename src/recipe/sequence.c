@@ -1,11 +1,10 @@
-#include "trainrun/sequence.h"
+#include "trainrun/recipe/sequence.h"
 
 #include <ctype.h>
 #include <string.h>
 
-#include "trainrun/arena.h"
-#include "trainrun/number.h"
-#include "trainrun/options.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/number.h"
 
 struct branch {
     const char *variable;
@@ -16,13 +15,13 @@ struct branch {
 
 typedef const struct expr *text_parser(const char *text, struct position where, struct error *error);
 
-static bool compile_scalar(struct compiler *compiler, const struct node *node, const char *what,
+static bool compile_scalar(struct compiler *compiler, const struct doc_node *node, const char *what,
                            text_parser *parse, const struct expr **expr)
 {
     *expr = NULL;
     if (!node)
         return true;
-    if (!node_expect(node, NODE_SCALAR, what, compiler->error))
+    if (!doc_expect(node, DOC_SCALAR, what, compiler->error))
         return false;
     struct position where = node->where;
     where.column += node->style == STYLE_QUOTED;
@@ -33,14 +32,14 @@ static bool compile_scalar(struct compiler *compiler, const struct node *node, c
     return *expr;
 }
 
-bool compile_expression(struct compiler *compiler, const struct node *node, const char *what,
-                        const struct expr **expr)
+bool recipe_compile_expression(struct compiler *compiler, const struct doc_node *node, const char *what,
+                               const struct expr **expr)
 {
     return compile_scalar(compiler, node, what, expr_parse, expr);
 }
 
-bool compile_template(struct compiler *compiler, const struct node *node, const char *what,
-                      const struct expr **expr)
+bool recipe_compile_template(struct compiler *compiler, const struct doc_node *node, const char *what,
+                             const struct expr **expr)
 {
     const char *plain = node && node->text && node->style == STYLE_PLAIN ? node->text : "";
     if (node && (text_starts_with(plain, "~/") || (*plain == '$' && isupper((unsigned char)plain[1]))))
@@ -50,13 +49,13 @@ bool compile_template(struct compiler *compiler, const struct node *node, const 
     return compile_scalar(compiler, node, what, expr_parse_template, expr);
 }
 
-static bool plain_value(const struct node *node, struct value *value)
+static bool plain_value(const struct doc_node *node, struct value *value)
 {
     const char *text = node->text;
     int boolean = text_index(text_lower(text), LIST_OF("false", "true"));
     int64_t integer;
     double real;
-    if (node_is_null(node))
+    if (doc_is_null(node))
         *value = value_none();
     else if (boolean >= 0)
         *value = value_bool(boolean);
@@ -68,21 +67,21 @@ static bool plain_value(const struct node *node, struct value *value)
     return true;
 }
 
-bool compile_data(struct compiler *compiler, const struct node *node, const struct expr **expr)
+bool recipe_compile_data(struct compiler *compiler, const struct doc_node *node, const struct expr **expr)
 {
     struct value value;
-    if (node && node->kind == NODE_SCALAR && node->style == STYLE_PLAIN && plain_value(node, &value)) {
+    if (node && node->kind == DOC_SCALAR && node->style == STYLE_PLAIN && plain_value(node, &value)) {
         *expr = expr_constant(value, node->where);
         return true;
     }
-    if (!node || node->kind == NODE_SCALAR)
-        return compile_template(compiler, node, "a value", expr);
-    bool mapping = node->kind == NODE_MAP;
+    if (!node || node->kind == DOC_SCALAR)
+        return recipe_compile_template(compiler, node, "a value", expr);
+    bool mapping = node->kind == DOC_MAP;
     struct expr *collection = expr_collection(mapping, node->where);
     for (size_t i = 0; i < (mapping ? node->members.count : node->count); i++) {
-        if (!compile_data(compiler, mapping ? node_member_at(node, i)->value : node->items[i], expr))
+        if (!recipe_compile_data(compiler, mapping ? doc_member_at(node, i)->value : node->items[i], expr))
             return false;
-        expr_add(collection, mapping ? node_key_at(node, i) : NULL, *expr);
+        expr_add(collection, mapping ? doc_key_at(node, i) : NULL, *expr);
     }
     *expr = collection;
     return true;
@@ -95,35 +94,35 @@ struct shape {
     bool optional;
 };
 
-static bool compile_items(struct compiler *compiler, const struct node *node, struct shape shape,
+static bool compile_items(struct compiler *compiler, const struct doc_node *node, struct shape shape,
                           struct sequence *sequence);
 
-static bool compile_file(struct compiler *compiler, const struct node *node, struct leaf *leaf)
+static bool compile_file(struct compiler *compiler, const struct doc_node *node, struct leaf *leaf)
 {
-    const struct node *text = node_get(node, "text"), *json = node_get(node, "json");
-    if (!node_get(node, "path") || !text == !json)
+    const struct doc_node *text = doc_get(node, "text"), *json = doc_get(node, "json");
+    if (!doc_get(node, "path") || !text == !json)
         return FAIL_AT(compiler->error, node->where, "a file needs 'path', and one of 'text' and 'json'");
     leaf->json = json;
-    return compile_template(compiler, node_get(node, "path"), "'path'", &leaf->path) &&
-           (json ? compile_data(compiler, json, &leaf->expr)
-                 : compile_template(compiler, text, "'text'", &leaf->expr));
+    return recipe_compile_template(compiler, doc_get(node, "path"), "'path'", &leaf->path) &&
+           (json ? recipe_compile_data(compiler, json, &leaf->expr)
+                 : recipe_compile_template(compiler, text, "'text'", &leaf->expr));
 }
 
-static bool compile_leaf(struct compiler *compiler, const struct node *node, struct shape shape,
+static bool compile_leaf(struct compiler *compiler, const struct doc_node *node, struct shape shape,
                          struct branch *branch)
 {
     struct leaf *leaf = NEW(struct leaf);
-    bool scalar = node->kind == NODE_SCALAR;
+    bool scalar = node->kind == DOC_SCALAR;
     leaf->optional = shape.optional;
     branch->leaf = leaf;
     if (shape.kind == LEAF_FILE)
         return compile_file(compiler, node, leaf);
-    if (shape.kind == LEAF_STEP && (scalar || node_get(node, "run")))
-        return compile_sequence(compiler, scalar ? node : node_get(node, "run"), LEAF_LINE, "'run'",
+    if (shape.kind == LEAF_STEP && (scalar || doc_get(node, "run")))
+        return sequence_compile(compiler, scalar ? node : doc_get(node, "run"), LEAF_LINE, "'run'",
                                 &leaf->lines) &&
-               compile_template(compiler, node_get(node, "output"), "'output'", &leaf->path);
-    if (shape.kind == LEAF_RULE && node_get(node, "message"))
-        return compile_template(compiler, node_get(node, "message"), "'message'", &leaf->expr);
+               recipe_compile_template(compiler, doc_get(node, "output"), "'output'", &leaf->path);
+    if (shape.kind == LEAF_RULE && doc_get(node, "message"))
+        return recipe_compile_template(compiler, doc_get(node, "message"), "'message'", &leaf->expr);
     if (scalar)
         return compile_scalar(compiler, node, shape.what,
                               shape.kind == LEAF_LINE ? expr_parse_words : expr_parse_template, &leaf->expr);
@@ -133,9 +132,9 @@ static bool compile_leaf(struct compiler *compiler, const struct node *node, str
                                              : "then");
 }
 
-static bool compile_loop(struct compiler *compiler, const struct node *node, struct branch *branch)
+static bool compile_loop(struct compiler *compiler, const struct doc_node *node, struct branch *branch)
 {
-    if (!node_expect(node, NODE_SCALAR, "'for'", compiler->error))
+    if (!doc_expect(node, DOC_SCALAR, "'for'", compiler->error))
         return false;
     const char *in = strstr(node->text, " in ");
     branch->variable = in ? text_trim(text_slice(node->text, (size_t)(in - node->text))) : "";
@@ -143,14 +142,15 @@ static bool compile_loop(struct compiler *compiler, const struct node *node, str
         return FAIL_AT(compiler->error, node->where, "'for' must read 'NAME in LIST'");
     struct position where = node->where;
     where.column += (int)(in + 4 - node->text);
-    return compile_expression(compiler, node_scalar(in + 4, node->style, where), "'for'", &branch->list);
+    return recipe_compile_expression(compiler, doc_scalar(in + 4, node->style, where), "'for'",
+                                     &branch->list);
 }
 
-static bool compile_body(struct compiler *compiler, const struct node *node, struct shape shape,
+static bool compile_body(struct compiler *compiler, const struct doc_node *node, struct shape shape,
                          struct branch *branch)
 {
-    const struct node *then = node_get(node, "then"), *optional = node_get(node, "optional"),
-                      *otherwise = node_get(node, "else");
+    const struct doc_node *then = doc_get(node, "then"), *optional = doc_get(node, "optional"),
+                          *otherwise = doc_get(node, "else");
     size_t controls = (size_t) !!branch->list + !!branch->condition + !!otherwise;
     if (otherwise && !branch->condition)
         return FAIL_AT(compiler->error, node->where, "'else' needs an 'if' in the same item");
@@ -166,7 +166,7 @@ static bool compile_body(struct compiler *compiler, const struct node *node, str
                             : compile_leaf(compiler, node, shape, branch);
 }
 
-static bool compile_branch(struct compiler *compiler, const struct node *node, struct shape shape,
+static bool compile_branch(struct compiler *compiler, const struct doc_node *node, struct shape shape,
                            struct branch *branch)
 {
     static const char *const keys[][8] = {
@@ -176,29 +176,28 @@ static bool compile_branch(struct compiler *compiler, const struct node *node, s
         [LEAF_FILE] = {"if", "for", "then", "else", "path", "text", "json"},
         [LEAF_STEP] = {"if", "for", "then", "else", "run", "output"},
     };
-    if (node->kind == NODE_SCALAR)
+    if (node->kind == DOC_SCALAR)
         return compile_leaf(compiler, node, shape, branch);
-    if (node->kind == NODE_LIST)
+    if (node->kind == DOC_LIST)
         return compile_items(compiler, node, shape, &branch->then);
-    const struct node *loop = node_get(node, "for");
-    if (!node_expect_keys(node, keys[shape.kind], text_format("an item of %s", shape.what),
-                          compiler->error) ||
+    const struct doc_node *loop = doc_get(node, "for");
+    if (!doc_expect_keys(node, keys[shape.kind], text_format("an item of %s", shape.what), compiler->error) ||
         (loop && !compile_loop(compiler, loop, branch)))
         return false;
     struct local variable = {.name = branch->variable, .outer = compiler->bound};
     compiler->bound = &variable;
-    bool ok = compile_expression(compiler, node_get(node, "if"), "'if'", &branch->condition) &&
+    bool ok = recipe_compile_expression(compiler, doc_get(node, "if"), "'if'", &branch->condition) &&
               compile_body(compiler, node, shape, branch);
     compiler->bound = variable.outer;
     return ok;
 }
 
-static bool compile_items(struct compiler *compiler, const struct node *node, struct shape shape,
+static bool compile_items(struct compiler *compiler, const struct doc_node *node, struct shape shape,
                           struct sequence *sequence)
 {
-    if (!node || node_is_null(node))
+    if (!node || doc_is_null(node))
         return true;
-    bool list = node->kind == NODE_LIST;
+    bool list = node->kind == DOC_LIST;
     sequence->count = list ? node->count : 1;
     sequence->items = arena_alloc(sequence->count, sizeof *sequence->items);
     for (size_t i = 0; i < sequence->count; i++)
@@ -207,7 +206,7 @@ static bool compile_items(struct compiler *compiler, const struct node *node, st
     return true;
 }
 
-bool compile_sequence(struct compiler *compiler, const struct node *node, enum leaf_kind kind,
+bool sequence_compile(struct compiler *compiler, const struct doc_node *node, enum leaf_kind kind,
                       const char *what, struct sequence *sequence)
 {
     return compile_items(compiler, node, (struct shape){kind, what, false}, sequence);

@@ -1,5 +1,5 @@
 /* The settings that mean the same in every recipe. */
-#include "trainrun/recipe.h"
+#include "trainrun/recipe/recipe.h"
 
 #include <float.h>
 
@@ -7,7 +7,7 @@
 #define COUNT_UP_TO(most) .type = OPTION_INT, BETWEEN(1, most)
 #define MAX_BATCH 1e12
 
-const struct option standard_options[STANDARD_OPTIONS] = {
+const struct option recipe_standard_options[STANDARD_OPTIONS] = {
     {"gpus", LIST_OF("-n", "--gpus", "--gpus-per-node"), COUNT_UP_TO(4096), .keyword = "auto",
      .help = "GPUs per node"},
     {"nodes", LIST_OF("-N", "--nodes"), COUNT_UP_TO(131072), .help = "Nodes"},

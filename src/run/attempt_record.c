@@ -3,8 +3,8 @@
 #include <cjson/cJSON.h>
 
 #include "system.h"
-#include "trainrun/env.h"
-#include "trainrun/file.h"
+#include "trainrun/base/env.h"
+#include "trainrun/base/file.h"
 
 enum { OUTCOME_VERSION = 1 };
 

@@ -6,10 +6,11 @@
 #include <string.h>
 
 #include "system.h"
-#include "trainrun/cgroup.h"
-#include "trainrun/env.h"
-#include "trainrun/file.h"
-#include "trainrun/shm.h"
+#include "trainrun/base/buffer.h"
+#include "trainrun/base/env.h"
+#include "trainrun/base/file.h"
+#include "trainrun/machine/cgroup.h"
+#include "trainrun/machine/shm.h"
 
 enum { QUOTED_LINES = 10, LONGEST_QUOTED_LINE = 400, LISTED_RANKS = 8, LISTED_ENDINGS = 4 };
 

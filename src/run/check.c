@@ -8,11 +8,10 @@
 #include <unistd.h>
 
 #include "system.h"
-#include "trainrun/env.h"
-#include "trainrun/file.h"
-#include "trainrun/number.h"
-#include "trainrun/resource_limits.h"
-#include "trainrun/shm.h"
+#include "trainrun/base/env.h"
+#include "trainrun/base/number.h"
+#include "trainrun/machine/rlimit.h"
+#include "trainrun/machine/shm.h"
 
 struct checker {
     struct machine machine;
@@ -72,14 +71,14 @@ static void check_devices(struct checker *checker, int wanted)
 static void check_limits(struct checker *checker, const struct needs *needs)
 {
     long long shm = shm_bytes(&checker->machine);
-    const char *locked = limits_locked_memory_problem(&checker->machine);
+    const char *locked = rlimit_locked_memory_problem(&checker->machine);
     if (shm >= 0 && shm < SHM_SMALL_BYTES)
         report(checker, needs->ranks > 1,
                text_format("/dev/shm has only %lld MiB for NCCL and the data loaders", shm >> 20),
                "start the container with --shm-size=8g or --ipc=host");
-    if (limits_open_files() < FEW_OPEN_FILES)
+    if (rlimit_open_files() < FEW_OPEN_FILES)
         report(checker, true,
-               text_format("the open-file limit is %llu, which data loaders soon reach", limits_open_files()),
+               text_format("the open-file limit is %llu, which data loaders soon reach", rlimit_open_files()),
                "raise the hard limit (ulimit -Hn), or start the container with --ulimit nofile=65536");
     if (locked)
         report(checker, true, locked,

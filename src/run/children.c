@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "trainrun/text.h"
+#include "trainrun/base/text.h"
 
 enum { HIGHEST_PID = 4 * 1024 * 1024 };
 

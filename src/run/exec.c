@@ -12,12 +12,13 @@
 #include <unistd.h>
 
 #include "system.h"
-#include "trainrun/arena.h"
-#include "trainrun/env.h"
-#include "trainrun/file.h"
-#include "trainrun/path.h"
-#include "trainrun/resource_limits.h"
-#include "trainrun/supervise.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/env.h"
+#include "trainrun/base/file.h"
+#include "trainrun/base/notice.h"
+#include "trainrun/base/path.h"
+#include "trainrun/machine/rlimit.h"
+#include "trainrun/run/supervise.h"
 
 /* execvp searches our own PATH, so the changes go into our own environment. */
 void change_environment(const struct table *changes)
@@ -44,7 +45,7 @@ int exec_words(struct words argv)
     /* Enough for data loaders, and no more: some engines close every possible descriptor in turn. */
     enum { OPEN_FILES = 16384 };
     struct error error;
-    limits_raise_open_files(OPEN_FILES);
+    rlimit_raise_open_files(OPEN_FILES);
     execvp(argv.items[0], (char *const *)argv.items);
     file_cannot_run(argv.items[0], errno, &error);
     return error_print(&error);
@@ -64,7 +65,7 @@ int start_ranks(struct rank_plans ranks, const struct watch *watch, bool supervi
                 const struct machine *machine, bool *warned)
 {
     const char *locked = ranks.items[0].local_rank == 0 && (ranks.count > 1 || srun_task)
-                             ? limits_locked_memory_problem(machine)
+                             ? rlimit_locked_memory_problem(machine)
                              : NULL;
     if (locked)
         notice("warning: %s; raise it with 'ulimit -l unlimited'", locked);

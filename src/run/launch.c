@@ -6,16 +6,17 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "trainrun/env.h"
-#include "trainrun/network.h"
-#include "trainrun/number.h"
-#include "trainrun/path.h"
-#include "trainrun/quote.h"
+#include "trainrun/base/env.h"
+#include "trainrun/base/notice.h"
+#include "trainrun/base/number.h"
+#include "trainrun/base/path.h"
+#include "trainrun/base/quote.h"
+#include "trainrun/machine/network.h"
 
 struct launch {
     struct plan plan;
-    const char *chosen[DEFERRED_COUNT];
-    unsigned open; /* plan_deferred */
+    const char *chosen[PLACEHOLDER_COUNT];
+    unsigned open; /* plan_placeholders */
     bool quiet;
     struct error error;
 };
@@ -44,26 +45,26 @@ struct plan with_absolute_roots(const struct plan *plan)
 
 static const char *fill(const char *text, const void *chosen)
 {
-    return deferred_fill(text, chosen);
+    return placeholder_fill(text, chosen);
 }
 
-static bool is_open(const struct launch *launch, enum deferred which)
+static bool is_open(const struct launch *launch, enum placeholder which)
 {
     return launch->open >> which & 1;
 }
 
 static bool choose_numbers(struct launch *launch)
 {
-    if (is_open(launch, DEFERRED_SEED))
-        launch->chosen[DEFERRED_SEED] =
-            number_format_int((int64_t)(deferred_entropy() >> 32 & PLAN_MAX_SEED));
-    if (is_open(launch, DEFERRED_FREE_PORT)) {
+    if (is_open(launch, PLACEHOLDER_SEED))
+        launch->chosen[PLACEHOLDER_SEED] =
+            number_format_int((int64_t)(placeholder_entropy() >> 32 & PLAN_MAX_SEED));
+    if (is_open(launch, PLACEHOLDER_FREE_PORT)) {
         int port = network_free_port(launch->plan.job.hosts.count);
         if (!port)
             return FAIL_WITH(&launch->error, STATUS_INTERNAL, "cannot find a free port: %s",
                              strerror(errno)) ||
                    HELP(&launch->error, "name one with --master-port");
-        launch->chosen[DEFERRED_FREE_PORT] = number_format_int(port);
+        launch->chosen[PLACEHOLDER_FREE_PORT] = number_format_int(port);
     }
     if (launch->open)
         launch->plan = plan_map_text(&launch->plan, fill, launch->chosen);
@@ -77,7 +78,7 @@ static bool create_warning_file(struct launch *launch)
     if (descriptor < 0)
         return FAIL_WITH(&launch->error, STATUS_INTERNAL, "cannot create '%s': %s", path, strerror(errno));
     close(descriptor);
-    launch->chosen[DEFERRED_WARNING_FILE] = path;
+    launch->chosen[PLACEHOLDER_WARNING_FILE] = path;
     return true;
 }
 
@@ -93,16 +94,17 @@ static bool record(struct launch *launch)
     const char **chosen = launch->chosen;
     if (!plan->record_root || !is_spokesman(plan))
         return true;
-    const char *folder = chosen[DEFERRED_RECORD_FOLDER] = claim_run_folder(plan->record_root, &launch->error);
+    const char *folder = chosen[PLACEHOLDER_RECORD_FOLDER] =
+        claim_run_folder(plan->record_root, &launch->error);
     bool shared = !plan->log_root || text_equal(plan->log_root, plan->record_root);
-    const char *logs = chosen[DEFERRED_LOG_FOLDER] =
+    const char *logs = chosen[PLACEHOLDER_LOG_FOLDER] =
         shared || !folder ? folder : claim_run_folder(plan->log_root, &launch->error);
     if (!logs)
         return false;
     *plan = plan_map_text(plan, fill, chosen);
     /* The logs' folder gets a copy, which also marks it as taken. */
-    bool ok = write_record(plan, folder, chosen[DEFERRED_SEED], &launch->error) &&
-              (shared || write_record(plan, logs, chosen[DEFERRED_SEED], &launch->error));
+    bool ok = write_record(plan, folder, chosen[PLACEHOLDER_SEED], &launch->error) &&
+              (shared || write_record(plan, logs, chosen[PLACEHOLDER_SEED], &launch->error));
     release_run_folder(folder);
     release_run_folder(logs);
     if (ok && !launch->quiet)
@@ -118,7 +120,7 @@ static bool get_ready(struct launch *launch)
     if (!choose_numbers(launch) || !enter_plan(plan, error) || !preflight(plan, error) ||
         !set_folders_aside(plan, error) || !record(launch) || !prepare(plan, launch->quiet, error))
         return false;
-    if (!is_open(launch, DEFERRED_WARNING_FILE))
+    if (!is_open(launch, PLACEHOLDER_WARNING_FILE))
         return true;
     if (!create_warning_file(launch))
         return false;
@@ -129,7 +131,7 @@ static bool get_ready(struct launch *launch)
 int launch_plan(const struct plan *planned, const struct machine *machine, bool quiet)
 {
     struct launch launch = {
-        .plan = with_absolute_roots(planned), .open = plan_deferred(planned), .quiet = quiet};
+        .plan = with_absolute_roots(planned), .open = plan_placeholders(planned), .quiet = quiet};
     const struct plan *plan = &launch.plan;
     if (!get_ready(&launch))
         return error_print(&launch.error);

@@ -1,10 +1,10 @@
 /* The parts of a launch. */
-#ifndef TRAINRUN_LAUNCHING_H
-#define TRAINRUN_LAUNCHING_H
+#ifndef TRAINRUN_RUN_LAUNCHING_H
+#define TRAINRUN_RUN_LAUNCHING_H
 
 #include <sys/types.h>
 
-#include "trainrun/launch.h"
+#include "trainrun/run/launch.h"
 
 /* launch.c */
 

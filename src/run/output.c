@@ -11,7 +11,7 @@
 
 #include "console.h"
 #include "system.h"
-#include "trainrun/arena.h"
+#include "trainrun/base/arena.h"
 #include "transcript.h"
 
 enum { READ_BYTES = 64 * 1024, STDIO_BLOCK = 4096, REPORT_BYTES = 64 * 1024, REPORT_BYTES_PER_RANK = 128 };

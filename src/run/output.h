@@ -5,7 +5,7 @@
 
 #include <poll.h>
 
-#include "trainrun/supervise.h"
+#include "trainrun/run/supervise.h"
 
 struct output;
 

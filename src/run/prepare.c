@@ -9,18 +9,17 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "trainrun/env.h"
-#include "trainrun/file.h"
-#include "trainrun/network.h"
-#include "trainrun/path.h"
-#include "trainrun/quote.h"
+#include "trainrun/base/file.h"
+#include "trainrun/base/notice.h"
+#include "trainrun/base/path.h"
+#include "trainrun/machine/network.h"
 
 /* Linux's limit on one argument or variable. */
 enum { LONGEST_WORD = 128 * 1024 - 1, LARGEST_STEP_OUTPUT = 16 * 1024 * 1024 };
 
 bool can_find_program(const char *name, struct error *error)
 {
-    if (deferred_in(name, DEFERRED_SEED) || deferred_per_rank(name) ||
+    if (placeholder_in(name, PLACEHOLDER_SEED) || placeholder_per_rank(name) ||
         file_find_program(name, getenv("PATH")))
         return true;
     file_cannot_run(name, errno, error);
@@ -44,7 +43,7 @@ bool can_write_in(const char *folder, struct error *error)
 {
     int problem = file_folder_problem(folder);
     return !problem ||
-           FAIL(error, "cannot write in the folder '%s': %s", deferred_show(folder), strerror(problem)) ||
+           FAIL(error, "cannot write in the folder '%s': %s", placeholder_show(folder), strerror(problem)) ||
            HELP(error, "choose another folder, or fix its permissions");
 }
 

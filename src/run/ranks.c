@@ -12,8 +12,9 @@
 
 #include "children.h"
 #include "system.h"
-#include "trainrun/arena.h"
-#include "trainrun/number.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/notice.h"
+#include "trainrun/base/number.h"
 
 /* Written by a child between fork and exec. With shared memory rather than a pipe, we need not wait for one
  * exec before the next fork. */

@@ -7,10 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "trainrun/env.h"
-#include "trainrun/file.h"
-#include "trainrun/git.h"
-#include "trainrun/path.h"
+#include "trainrun/base/env.h"
+#include "trainrun/base/file.h"
+#include "trainrun/base/path.h"
+#include "trainrun/run/git.h"
 
 #define CLAIM ".recording"
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "system.h"
+#include "trainrun/base/notice.h"
 
 int run_srun_until_warned(const struct plan *plan, bool *warned)
 {

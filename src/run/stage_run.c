@@ -5,8 +5,9 @@
 #include <unistd.h>
 
 #include "system.h"
-#include "trainrun/env.h"
-#include "trainrun/file.h"
+#include "trainrun/base/env.h"
+#include "trainrun/base/file.h"
+#include "trainrun/base/notice.h"
 
 static int write_files(struct words words)
 {

@@ -1,7 +1,7 @@
 /* Supervision takes two processes, so that either can clean up after SIGKILL of the other. The one that the
  * user started stays in the terminal's process group and only relays signals. Its child, the supervisor, has
  * a session of its own and is the parent of the ranks. Both are subreapers, so no daemon gets past them. */
-#include "trainrun/supervise.h"
+#include "trainrun/run/supervise.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,8 +17,9 @@
 #include "children.h"
 #include "supervisor.h"
 #include "system.h"
-#include "trainrun/arena.h"
-#include "trainrun/resource_limits.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/notice.h"
+#include "trainrun/machine/rlimit.h"
 
 /* Some containers allow a billion, and some programs close every possible descriptor in turn. */
 enum { ENOUGH_OPEN_FILES = 1024 * 1024 };
@@ -175,7 +176,7 @@ int supervise(const struct supervision *job, bool *warned)
 {
     *warned = false;
     fill_standard_descriptors();
-    limits_raise_open_files(ENOUGH_OPEN_FILES);
+    rlimit_raise_open_files(ENOUGH_OPEN_FILES);
     const char *advice = job->rank_count > 1 ? attempt_shm_advice(job->machine) : NULL;
     if (advice)
         notice("warning: %s", advice);

@@ -5,8 +5,8 @@
 
 #include "supervisor_state.h"
 #include "system.h"
-#include "trainrun/arena.h"
-#include "trainrun/cgroup.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/machine/cgroup.h"
 
 enum { POLL_SIGNALS, POLL_RELAY, POLL_OUTPUT };
 

@@ -2,7 +2,7 @@
 #ifndef TRAINRUN_RUN_SUPERVISOR_H
 #define TRAINRUN_RUN_SUPERVISOR_H
 
-#include "trainrun/supervise.h"
+#include "trainrun/run/supervise.h"
 
 struct supervisor_links {
     int relay;        /* gives one byte for each signal to the first process, and ends when that one dies */

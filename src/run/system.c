@@ -9,9 +9,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "trainrun/arena.h"
-#include "trainrun/error.h"
-#include "trainrun/text.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/error.h"
+#include "trainrun/base/text.h"
 
 double system_now(void)
 {

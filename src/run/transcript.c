@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "system.h"
-#include "trainrun/arena.h"
-#include "trainrun/file.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/file.h"
 
 enum { LINE_BYTES = 64 * 1024, TAIL_BYTES = 8 * 1024, SHORTEST_PIECE = 5, LONGEST_PIECE = 4096 };
 static const char HIDDEN[] = "<hidden>";

@@ -3,7 +3,7 @@
 #ifndef TRAINRUN_RUN_TRANSCRIPT_H
 #define TRAINRUN_RUN_TRANSCRIPT_H
 
-#include "trainrun/text.h"
+#include "trainrun/base/text.h"
 
 /* Shared by all transcripts. */
 struct censor {

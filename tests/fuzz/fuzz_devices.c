@@ -3,9 +3,9 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-#include "trainrun/arena.h"
-#include "trainrun/devices.h"
-#include "trainrun/env.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/env.h"
+#include "trainrun/machine/devices.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

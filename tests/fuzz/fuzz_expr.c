@@ -2,8 +2,8 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-#include "trainrun/arena.h"
-#include "trainrun/expr.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/expr/expr.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -14,7 +14,7 @@ static bool lookup(void *context, const char *name, struct value *value, struct 
     table_set(map, "a", value_boxed(value_text("1")));
     const struct value values[] = {value_int(INT64_MIN), value_float(0.5),
                                    value_text("a b,c"),  value_words(text_split("x,y,z", ",")),
-                                   value_map(map),       value_deferred("<later>")};
+                                   value_map(map),       value_placeholder("<later>")};
     int index = text_index(name, (const char *const[]){"i", "f", "t", "l", "m", "d", NULL});
     if (index >= 0)
         *value = values[index];

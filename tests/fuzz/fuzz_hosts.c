@@ -4,9 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "trainrun/arena.h"
-#include "trainrun/hosts.h"
-#include "trainrun/source.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/source.h"
+#include "trainrun/cluster/hostlist.h"
+#include "trainrun/cluster/hosts.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

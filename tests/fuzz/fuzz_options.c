@@ -2,9 +2,9 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-#include "trainrun/arena.h"
-#include "trainrun/options.h"
-#include "trainrun/stage.h"
+#include "trainrun/args/options.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/launchers/stage.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "trainrun/arena.h"
-#include "trainrun/plan.h"
-#include "trainrun/source.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/source.h"
+#include "trainrun/plan/plan.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

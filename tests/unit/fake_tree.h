@@ -15,11 +15,11 @@
 
 #include <cmocka.h>
 
-#include "trainrun/arena.h"
-#include "trainrun/env.h"
-#include "trainrun/file.h"
-#include "trainrun/machine.h"
-#include "trainrun/path.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/env.h"
+#include "trainrun/base/file.h"
+#include "trainrun/base/path.h"
+#include "trainrun/machine/machine.h"
 
 /* From "A=1 B=2". A later entry replaces an earlier one, so that a case can amend a shared start. */
 static inline const struct table *fake_env(const char *line)

@@ -1,0 +1,26 @@
+/* An environment is a table from names to text. In a table of changes, a NULL value means "unset". */
+#ifndef TRAINRUN_BASE_ENV_H
+#define TRAINRUN_BASE_ENV_H
+
+#include "trainrun/base/table.h"
+
+/* From NAME=VALUE entries, such as `environ`. */
+struct table env_from(char *const *entries);
+const char *env_get(const struct table *env, const char *name);
+/* NULL for an empty value too. */
+const char *env_nonempty(const struct table *env, const char *name);
+/* "NAME=VALUE", for messages. */
+const char *env_show(const struct table *env, const char *name);
+/* NAME=VALUE entries for exec: `env` with `changes` made. */
+struct words env_entries(const struct table *env, const struct table *changes);
+
+/* Judged by name, or by a password inside a URL. `value` may be NULL. */
+bool env_looks_secret(const char *name, const char *value);
+/* Adds the values that must not be shown, also as JSON and the stage escape them. The longest stay first,
+ * since one may hold another. Very short ones are left out: they would match everywhere. */
+void env_add_secrets(const struct table *env, struct words *secrets);
+#define ENV_HIDDEN "<hidden>"
+/* `text` with each of `secrets` replaced by ENV_HIDDEN. */
+const char *env_hide(const char *text, struct words secrets);
+
+#endif

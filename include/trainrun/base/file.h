@@ -1,0 +1,28 @@
+/* Reading, finding and writing files. */
+#ifndef TRAINRUN_BASE_FILE_H
+#define TRAINRUN_BASE_FILE_H
+
+#include "trainrun/base/error.h"
+#include "trainrun/base/text.h"
+
+/* The bytes and a final NUL; NULL with errno set, to EFBIG past `limit`. `length` may be NULL. */
+char *file_read(const char *path, size_t limit, size_t *length);
+bool file_exists(const char *path);
+bool file_is_folder(const char *path);
+/* The names in a folder, sorted, without `.` and `..`; none if it cannot be read. */
+struct words file_list(const char *folder);
+/* With symbolic links followed, or NULL. */
+const char *file_resolve(const char *path);
+/* The file that execvp would run with this PATH (which may be NULL); NULL with errno set. */
+const char *file_find_program(const char *name, const char *search_path);
+/* The error for a program that exec refused with `code`: status 127 or 126. Always false. */
+bool file_cannot_run(const char *name, int code, struct error *error);
+
+/* 0 if `folder` could be created and written in, else an errno value. Changes nothing. */
+int file_folder_problem(const char *folder);
+bool file_make_folders(const char *folder, struct error *error);
+bool file_write_all(int descriptor, const char *bytes, size_t length);
+/* Makes the folder, then replaces the file atomically. */
+bool file_replace(const char *path, const char *text, struct error *error);
+
+#endif

@@ -1,0 +1,42 @@
+/* Values that are chosen at launch. In a plan each is a marker that no input can contain. */
+#ifndef TRAINRUN_BASE_PLACEHOLDER_H
+#define TRAINRUN_BASE_PLACEHOLDER_H
+
+#include "trainrun/base/text.h"
+
+enum placeholder {
+    /* Chosen once, just before the launch. */
+    PLACEHOLDER_SEED,
+    PLACEHOLDER_FREE_PORT,
+    PLACEHOLDER_LOG_FOLDER,
+    PLACEHOLDER_RECORD_FOLDER,
+    PLACEHOLDER_WARNING_FILE,
+    /* Known only where a rank starts. */
+    PLACEHOLDER_RANK,
+    PLACEHOLDER_LOCAL_RANK,
+    PLACEHOLDER_NODE_RANK,
+    PLACEHOLDER_MASTER_ADDR,
+    PLACEHOLDER_MASTER_PORT,
+    PLACEHOLDER_CPUS_PER_RANK,
+    PLACEHOLDER_COUNT,
+    PLACEHOLDER_FIRST_PER_RANK = PLACEHOLDER_RANK,
+};
+
+/* Random bits, the same for the life of the process. */
+unsigned long long placeholder_entropy(void);
+
+const char *placeholder_name(enum placeholder which);
+const char *placeholder_marker(enum placeholder which);
+/* Whether any marker has been handed out. */
+bool placeholder_any(void);
+bool placeholder_in(const char *text, enum placeholder which);
+/* Whether `text` holds a marker that only a rank can fill. */
+bool placeholder_per_rank(const char *text);
+
+/* Replaces each marker whose entry in `values` is not NULL. `text` may be NULL. */
+const char *placeholder_fill(const char *text, const char *const values[PLACEHOLDER_COUNT]);
+struct words placeholder_fill_words(struct words words, const char *const values[PLACEHOLDER_COUNT]);
+/* With each marker as <name>. */
+const char *placeholder_show(const char *text);
+
+#endif

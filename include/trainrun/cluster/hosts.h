@@ -1,0 +1,25 @@
+/* Host lists and host files, parsed without starting a process or looking up a name. */
+#ifndef TRAINRUN_CLUSTER_HOSTS_H
+#define TRAINRUN_CLUSTER_HOSTS_H
+
+#include "trainrun/base/error.h"
+
+enum { MAX_HOSTS = 131072, MAX_SLOTS = 4096, MAX_RANKS = 4194304 };
+
+struct host {
+    const char *name;
+    int slots; /* 0 where none were stated */
+};
+
+struct hosts {
+    struct host *items;
+    size_t count;
+};
+
+/* The value of --hosts: "a:4,b:2", "node[1-4]:8" or "a,b". A repeated host adds up, as in mpirun. The result
+ * is never empty, and either every host has slots or none has. */
+bool hosts_parse_list(const char *list, struct hosts *hosts, struct error *error);
+/* A host file in Open MPI's, Hydra's or the plain form. Errors have a position. */
+bool hosts_parse_file(const struct source *source, struct hosts *hosts, struct error *error);
+
+#endif

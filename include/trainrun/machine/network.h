@@ -1,0 +1,17 @@
+/* Ports and addresses of this machine. No name is looked up and no packet is sent. */
+#ifndef TRAINRUN_MACHINE_NETWORK_H
+#define TRAINRUN_MACHINE_NETWORK_H
+
+#include "trainrun/machine/machine.h"
+
+/* Ports for jobs that span machines lie below the ephemeral range, where connections do not take them. */
+enum { FIXED_PORT_FIRST = 20000, FIXED_PORT_COUNT = 10000, DEFAULT_MASTER_PORT = 29500 };
+
+/* A TCP port that is free now, or 0 with errno set. `fixed_range` picks one of the ports above. */
+int network_free_port(bool fixed_range);
+/* 0 if a server could listen on the port, else an errno value. */
+int network_port_problem(int port);
+/* Our IPv4 address on the default route, else the first that is not loopback, else NULL. */
+const char *network_local_address(const struct machine *machine);
+
+#endif

@@ -1,0 +1,93 @@
+/* Finding a recipe, merging what it extends, and checking it into a form that the planner can use. */
+#ifndef TRAINRUN_RECIPE_RECIPE_H
+#define TRAINRUN_RECIPE_RECIPE_H
+
+#include "trainrun/args/options.h"
+#include "trainrun/recipe/sequence.h"
+
+enum { RECIPE_VERSION = 1, RECIPE_MAX_FILES = 32, RECIPE_MAX_OPTIONS = 2000 };
+
+/* The recipe behind a script or a program on the command line. */
+#define PROGRAM_RECIPE "generic"
+
+struct builtin_recipe {
+    const char *name, *text;
+    size_t length;
+    const char *packed; /* by doc_pack */
+};
+/* Generated from configs/; ends with a NULL name. */
+extern const struct builtin_recipe recipe_builtins[];
+
+struct recipe_file {
+    const char *name;
+    const char *path; /* NULL for a built-in one */
+    const struct source *source;
+    const char *packed; /* a built-in one, read already */
+};
+
+/* The standard settings, then `dir` and `python`. */
+enum { STANDARD_SETTINGS = 15, STANDARD_OPTIONS = 17 };
+extern const struct option recipe_standard_options[STANDARD_OPTIONS];
+
+struct recipe_option {
+    struct option spec;            /* how the words after the recipe spell it */
+    const struct option *standard; /* NULL for the recipe's own */
+    struct words standard_choices; /* what each of spec.choices means, where the recipe renames them */
+    bool declared;
+    const struct expr *fallback; /* `default` */
+    const struct expr *from;     /* the value in terms of other options */
+    const struct expr *in_args;  /* whether `args` keeps it */
+    const char *variable;        /* `env` */
+};
+
+enum variable_mode { VARIABLE_SET, VARIABLE_DEFAULT, VARIABLE_PREPEND, VARIABLE_APPEND };
+
+struct recipe_variable {
+    enum variable_mode mode;
+    const struct expr *value, *condition;
+};
+
+enum help_mode { HELP_ARGPARSE, HELP_EXACT, HELP_FORWARD };
+
+/* An expression that the recipe leaves out is NULL. */
+struct recipe {
+    const char *name;
+    const char *folder;         /* the default for `dir` */
+    const struct doc_node *doc; /* with all that it extends merged in */
+    const char *description;
+    struct table mentions; /* every name and function that its expressions use, to its position */
+
+    struct table options; /* every standard option and its own, to `const struct recipe_option *` */
+    struct options flags; /* those that words can give, with --help */
+    bool forwards_unknown, abbreviations;
+    enum help_mode help;
+    bool worker_scales_lr;
+    struct table set;     /* to `const struct expr *` */
+    struct table presets; /* to a table like `set` */
+    struct table lets;    /* to `const struct expr *` */
+
+    const struct expr *launcher, *mpi, *devices, *bind, *hosts, *cwd;
+    struct sequence command, rest, launcher_args, steps, files, folders, clears, reads, writes, forward,
+        refuse, warn;
+    struct table engine_words; /* a launcher's name to `const struct sequence *` */
+    struct table env;          /* to `const struct recipe_variable *` */
+    struct table given_env;    /* the same; they count as --env */
+    struct sequence rank_prefix;
+    struct table rank_env;
+};
+
+/* Whether a word on the command line names a recipe rather than a script or a program. */
+bool recipe_is_named_by(const char *word);
+/* By name, on `search_path` (TRAINRUN_PATH, or NULL) and then built in, or by path. */
+bool recipe_find(const char *word, const char *search_path, struct recipe_file *file, struct error *error);
+/* Every name that recipe_find knows, each once. */
+struct words recipe_names(const char *search_path);
+const struct recipe *recipe_load(struct recipe_file file, const char *search_path, struct error *error);
+
+/* Whether it declares the option or one of its expressions uses the name. */
+bool recipe_uses(const struct recipe *recipe, const char *name);
+/* False for a recipe that exists only to be extended. */
+bool recipe_is_runnable(const struct recipe *recipe);
+const char *recipe_help(const struct recipe *recipe);
+
+#endif

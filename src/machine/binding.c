@@ -1,0 +1,174 @@
+/* Each rank gets a home, the NUMA node of its device, and then all of that node's allowed CPUs or its own
+ * share of the cores. The plan depends only on the machine, so ranks that each work it out agree. */
+#include "trainrun/machine/binding.h"
+
+#include "probe.h"
+#include "topology.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/number.h"
+
+enum { NO_NODE = -1 };
+
+struct doc_node {
+    int number;           /* NO_NODE on a machine that shows none */
+    struct cpu_mask cpus; /* the allowed ones */
+};
+
+struct planner {
+    const struct machine *machine;
+    struct cpu_mask allowed;
+    struct doc_node *nodes; /* those with an allowed CPU; at least one */
+    size_t node_count;
+    struct binding *bindings;
+    struct words *warnings;
+};
+
+static void find_nodes(struct planner *planner)
+{
+    struct numbers numbers = probe_numbered(planner->machine, "/sys/devices/system/node", "node");
+    for (size_t i = 0; i < numbers.count; i++) {
+        struct doc_node node = {numbers.items[i], topology_node(planner->machine, numbers.items[i])};
+        cpu_mask_intersect(&node.cpus, &planner->allowed);
+        if (cpu_mask_count(&node.cpus))
+            APPEND(planner->nodes, planner->node_count, node);
+    }
+    if (!planner->node_count)
+        APPEND(planner->nodes, planner->node_count, (struct doc_node){NO_NODE, planner->allowed});
+}
+
+/* Memory is bound only for CPUs that all lie in one node. */
+static struct binding binding_of(const struct planner *planner, const struct cpu_mask *cpus)
+{
+    struct binding binding = {0};
+    for (int cpu = cpu_mask_next(cpus, 0); cpu >= 0; cpu = cpu_mask_next(cpus, cpu + 1))
+        APPEND(binding.cpus, binding.cpu_count, cpu);
+    for (size_t i = 0; i < planner->node_count; i++) {
+        struct cpu_mask outside = *cpus;
+        cpu_mask_subtract(&outside, &planner->nodes[i].cpus);
+        if (planner->nodes[i].number != NO_NODE && !cpu_mask_count(&outside)) {
+            binding.has_memory_node = true;
+            binding.memory_node = planner->nodes[i].number;
+        }
+    }
+    return binding;
+}
+
+static void leave_unbound(struct planner *planner, struct numbers ranks, const char *reason)
+{
+    struct binding listed = {.cpus = ranks.items, .cpu_count = ranks.count};
+    bool one = ranks.count == 1;
+    words_add(planner->warnings, text_format("local rank%s %s run%s unbound: %s", one ? "" : "s",
+                                             binding_cpu_list(&listed), one ? "s" : "", reason));
+}
+
+/* Deals out runs of whole cores, taken node by node so that few ranks straddle two. */
+static void split_cores(struct planner *planner, const struct doc_node *nodes, size_t node_count,
+                        struct numbers ranks)
+{
+    struct cpu_mask *cores = NULL, core;
+    size_t count = 0;
+    for (size_t i = 0; i < node_count; i++) {
+        for (struct cpu_mask rest = nodes[i].cpus; cpu_mask_count(&rest);) {
+            topology_take_core(planner->machine, &rest, &core);
+            APPEND(cores, count, core);
+        }
+    }
+    if (count < ranks.count) {
+        leave_unbound(
+            planner, ranks,
+            text_format("they would have to share %zu allowed core%s", count, count == 1 ? "" : "s"));
+        return;
+    }
+    for (size_t i = 0; i < ranks.count; i++) {
+        struct cpu_mask share = {0};
+        for (size_t j = i * count / ranks.count; j < (i + 1) * count / ranks.count; j++)
+            cpu_mask_unite(&share, &cores[j]);
+        planner->bindings[ranks.items[i]] = binding_of(planner, &share);
+    }
+}
+
+static void bind_to_node(struct planner *planner, enum bind_mode mode, int number, struct numbers ranks)
+{
+    const struct doc_node *node = NULL;
+    for (size_t i = 0; i < planner->node_count; i++)
+        if (planner->nodes[i].number == number)
+            node = &planner->nodes[i];
+    if (!node) {
+        struct binding allowed = binding_of(planner, &planner->allowed);
+        leave_unbound(planner, ranks,
+                      text_format("none of the allowed CPUs (%s) is in the device's NUMA node %d",
+                                  binding_cpu_list(&allowed), number));
+    } else if (mode == BIND_CORES) {
+        split_cores(planner, node, 1, ranks);
+    } else {
+        struct binding whole = binding_of(planner, &node->cpus);
+        for (size_t i = 0; i < ranks.count; i++)
+            planner->bindings[ranks.items[i]] = whole;
+    }
+}
+
+/* With fewer devices than ranks, as where a scheduler shows each task only its own, there is no telling which
+ * rank uses which. */
+static int *device_homes(const struct devices *devices, size_t size)
+{
+    int *homes = arena_alloc(size, sizeof *homes);
+    for (size_t i = 0; i < size; i++)
+        homes[i] = devices->count >= size ? devices->items[i].numa_node : NO_NODE;
+    return homes;
+}
+
+static struct numbers ranks_at(const int *homes, size_t size, int node)
+{
+    struct numbers ranks = {0};
+    for (size_t i = 0; i < size; i++)
+        if (homes[i] == node)
+            APPEND(ranks.items, ranks.count, (int)i);
+    return ranks;
+}
+
+static void bind_to_homes(struct planner *planner, enum bind_mode mode, const int *homes, size_t size)
+{
+    bool *done = arena_alloc(size, sizeof *done);
+    for (size_t i = 0; i < size; i++) {
+        if (done[i])
+            continue;
+        struct numbers ranks = ranks_at(homes, size, homes[i]);
+        bind_to_node(planner, mode, homes[i], ranks);
+        for (size_t j = 0; j < ranks.count; j++)
+            done[ranks.items[j]] = true;
+    }
+}
+
+struct binding *binding_plan(const struct machine *machine, enum bind_mode mode,
+                             const struct devices *devices, int local_size, struct words *warnings)
+{
+    size_t size = (size_t)local_size;
+    struct binding *bindings = arena_alloc(size, sizeof *bindings);
+    if (mode == BIND_NONE)
+        return bindings;
+    struct planner planner = {machine, topology_allowed(machine), NULL, 0, bindings, warnings};
+    find_nodes(&planner);
+    int *homes = device_homes(devices, size);
+    struct numbers homeless = ranks_at(homes, size, NO_NODE);
+    if (mode == BIND_CORES && homeless.count == size) {
+        split_cores(&planner, planner.nodes, planner.node_count, homeless);
+        return bindings;
+    }
+    for (size_t i = 0; i < homeless.count; i++)
+        homes[homeless.items[i]] = planner.nodes[i * planner.node_count / homeless.count].number;
+    bind_to_homes(&planner, mode, homes, size);
+    return bindings;
+}
+
+const char *binding_cpu_list(const struct binding *binding)
+{
+    struct words ranges = {0};
+    for (size_t i = 0; i < binding->cpu_count; i++) {
+        int first = binding->cpus[i];
+        while (i + 1 < binding->cpu_count && binding->cpus[i + 1] == binding->cpus[i] + 1)
+            i++;
+        int last = binding->cpus[i];
+        words_add(&ranges, last > first ? text_format("%d-%d", first, last) : number_format_int(first));
+    }
+    return words_join(ranges, ",");
+}

@@ -1,0 +1,128 @@
+#include "trainrun/machine/network.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <netinet/in.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "probe.h"
+
+enum { ROUTE_INTERFACE = 0, ROUTE_DESTINATION = 1, ROUTE_METRIC = 6, ROUTE_MASK = 7 };
+
+union address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+/* Binds every address of `family` for a moment. Returns the port, which the kernel picks for 0, or -errno. */
+static int try_family(int family, int port)
+{
+    static const int on = 1, off = 0;
+    int descriptor = socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (descriptor < 0)
+        return -errno;
+    union address address = {.v6 = {.sin6_family = AF_INET6, .sin6_port = htons((uint16_t)port)}};
+    if (family == AF_INET6)
+        setsockopt(descriptor, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
+    else
+        address.v4 = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons((uint16_t)port)};
+    /* As servers do: the closed connections of the last run do not make a port busy. */
+    if (port)
+        setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+    socklen_t size = sizeof address;
+    bool bound =
+        bind(descriptor, &address.any, size) == 0 && getsockname(descriptor, &address.any, &size) == 0;
+    int result = bound ? ntohs(address.v4.sin_port) : -errno;
+    close(descriptor);
+    return result;
+}
+
+/* PyTorch's store listens on IPv6 and IPv4 at once where it can, so the port must be free in both. */
+static int try_port(int port)
+{
+    int result = try_family(AF_INET6, port);
+    return result > 0 || result == -EADDRINUSE ? result : try_family(AF_INET, port);
+}
+
+/* From a random start, so that two jobs that look at the same moment do not pick the same port. */
+static int try_fixed_range(void)
+{
+    unsigned start;
+    if (getrandom(&start, sizeof start, GRND_NONBLOCK) != sizeof start)
+        start = (unsigned)getpid();
+    int result = -EADDRINUSE;
+    for (unsigned i = 0; i < FIXED_PORT_COUNT && result == -EADDRINUSE; i++)
+        result = try_port(FIXED_PORT_FIRST + (int)((start % FIXED_PORT_COUNT + i) % FIXED_PORT_COUNT));
+    return result;
+}
+
+int network_free_port(bool fixed_range)
+{
+    int result = fixed_range ? try_fixed_range() : try_port(0);
+    if (result > 0)
+        return result;
+    errno = -result;
+    return 0;
+}
+
+int network_port_problem(int port)
+{
+    int result = port < 1 || port > UINT16_MAX ? -EINVAL : try_port(port);
+    return result > 0 ? 0 : -result;
+}
+
+/* Of several default routes, the one with the lowest metric is in use. */
+static const char *default_interface(const struct machine *machine)
+{
+    const char *table = machine_read(machine, "/proc/net/route");
+    struct words lines = text_split(table ? table : "", "\n");
+    const char *interface = NULL;
+    long long lowest = 0;
+    for (size_t i = 0; i < lines.count; i++) {
+        struct words route = text_split(lines.items[i], "\t");
+        if (route.count <= ROUTE_MASK || !text_equal(route.items[ROUTE_DESTINATION], "00000000") ||
+            !text_equal(route.items[ROUTE_MASK], "00000000"))
+            continue;
+        long long metric = probe_number(route.items[ROUTE_METRIC]);
+        if (!interface || metric < lowest) {
+            interface = route.items[ROUTE_INTERFACE];
+            lowest = metric;
+        }
+    }
+    return interface;
+}
+
+/* The first IPv4 address of the interface `name`, or with NULL of any but the loopback. */
+static const char *address_among(const struct ifaddrs *interfaces, const char *name)
+{
+    for (const struct ifaddrs *entry = interfaces; entry; entry = entry->ifa_next) {
+        bool wanted = name ? text_equal(entry->ifa_name, name) : !(entry->ifa_flags & IFF_LOOPBACK);
+        if (!wanted || !(entry->ifa_flags & IFF_UP) || !entry->ifa_addr ||
+            entry->ifa_addr->sa_family != AF_INET)
+            continue;
+        struct sockaddr_in address;
+        char text[INET_ADDRSTRLEN];
+        memcpy(&address, entry->ifa_addr, sizeof address);
+        return text_copy(inet_ntop(AF_INET, &address.sin_addr, text, sizeof text));
+    }
+    return NULL;
+}
+
+const char *network_local_address(const struct machine *machine)
+{
+    struct ifaddrs *interfaces;
+    if (getifaddrs(&interfaces) != 0)
+        return NULL;
+    const char *address = address_among(interfaces, default_interface(machine));
+    if (!address)
+        address = address_among(interfaces, NULL);
+    freeifaddrs(interfaces);
+    return address;
+}
