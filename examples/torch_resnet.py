@@ -21,6 +21,10 @@ for handled in (signal.SIGUSR1, signal.SIGTERM):
 
 import torch  # noqa: E402
 import torch.distributed as dist  # noqa: E402
+# This module's default arguments hold on to any process group that exists when it is imported, and
+# DistributedDataParallel imports it. The group's threads would then outlive destroy_process_group, and one that
+# frees a tensor while Python exits aborts the process.
+import torch.distributed.nn  # noqa: E402
 from torch import Tensor, nn  # noqa: E402
 
 RANK = int(os.environ.get("RANK", 0))
@@ -227,6 +231,9 @@ def main() -> int:
     signal.signal(signal.SIGTERM, handler)
     try:
         return train(flags, device)
+    except SystemExit as refusal:
+        # Its traceback would keep the model alive, and with it the group's threads.
+        return int(refusal.code or 0)
     finally:
         # Python drops its handlers as it exits, and a late USR1 would turn success into failure.
         signal.signal(signal.SIGUSR1, signal.SIG_IGN)

@@ -27,6 +27,15 @@ del sys.argv[0]
 runpy.run_path(sys.argv[0], run_name="__main__")
 """
 
+# An interpreter that names its threads when Python begins to exit.
+THREAD_SPY = f"""#!{PYTHON}
+import atexit, pathlib, runpy, sys
+atexit.register(lambda: print("threads", *(path.read_text().strip()
+                                           for path in pathlib.Path("/proc/self/task").glob("*/comm"))))
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
 
 def words(*flags, options=(), ranks=2, python=PYTHON):
     return ["-n", ranks, "--devices", "cpu", "--python", python, *options, "torch-resnet", *flags]
@@ -154,3 +163,11 @@ def test_a_checkpoint_that_does_not_fit_is_refused_and_kept(box):
     assert checkpoint.read_bytes() == saved
     checkpoint.write_bytes(saved[:1000])
     assert "cannot read" in box.refused(*other, timeout=LONG)
+
+
+@pytest.mark.parametrize("batch, status", [(8, 0), (1000000, 2)], ids=["finished", "refused"])
+def test_no_thread_of_gloo_is_left_to_abort_the_exit(box, batch, status):
+    spy = box.write("spy", THREAD_SPY, executable=True)
+    done = box.run(*words("--steps", 1, "--synthetic", options=["-b", batch], ranks=1, python=spy), timeout=LONG)
+    [threads] = re.findall(r"^threads .*", done.stdout, re.MULTILINE)
+    assert (done.returncode, "gloo" in threads) == (status, False), threads
