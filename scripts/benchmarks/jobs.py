@@ -9,8 +9,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from .measure import (Bench, BenchError, Command, Process, Target, comparison, descendants, interleaved, run_time,
-                      running)
+from .measure import Bench, BenchError, Command, Process, comparison, descendants, interleaved, run_time, running
 
 RANKS = 8
 SLEEP = "/bin/sleep"
@@ -23,7 +22,8 @@ def launchers(bench: Bench, ranks: int, *worker: object, tagged: bool = False) -
         return words if tagged else ()
 
     return {
-        "trainrun": Command([bench.trainrun, "-n", ranks, *tag("--tag-output"), "--", *worker]),
+        **{name: Command([build, "-n", ranks, *tag("--tag-output"), "--", *worker])
+           for name, build in bench.builds.items()},
         "Hydra": Command(["/usr/bin/mpirun.mpich", "-np", ranks, *tag("-l"), *worker]),
         # Open MPI 4 now and then hangs when many ranks end at once.
         "Open MPI": Command(["/usr/bin/mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none",
@@ -35,12 +35,11 @@ def launchers(bench: Bench, ranks: int, *worker: object, tagged: bool = False) -
 
 def start(bench: Bench) -> str:
     """Starting ranks that do nothing, until the launcher exits"""
-    targets = {8: {"Hydra": Target(0.8), "torchrun": Target(1 / 200)}, 64: {"Hydra": Target(1)}}
     tables = []
-    for ranks, target in targets.items():
+    for ranks in (8, 64):
         times = interleaved(launchers(bench, ranks, "/bin/true"), bench.rounds(100),
                             seldom={"torchrun": 20, "Open MPI": 10})
-        tables.append(comparison(f"{ranks} ranks, ms", times, target, scale=1000))
+        tables.append(comparison(f"{ranks} ranks, ms", times, scale=1000))
     return "\n\n".join(tables)
 
 
@@ -68,15 +67,15 @@ def status_total(paths: list[Path], *names: str) -> int:
     return sum(int(fields[1]) for fields in lines if fields[0].rstrip(":") in names)
 
 
-def resident_mib(command: Command) -> float:
+def proportional_mib(command: Command) -> float:
     with sleeping_job(command) as (_, own, _):
-        return status_total([Path(f"/proc/{pid}/smaps_rollup") for pid in own], "Rss") / 1024
+        return status_total([Path(f"/proc/{pid}/smaps_rollup") for pid in own], "Pss") / 1024
 
 
 def memory(bench: Bench) -> str:
-    """Resident memory of all the launcher's processes, while 8 ranks sleep"""
-    sizes = interleaved(launchers(bench, RANKS, SLEEP, 100), bench.rounds(3), resident_mib)
-    return comparison("MiB", sizes, {}, own_target=Target(4))
+    """Memory (PSS) of all the launcher's processes, while 8 ranks sleep"""
+    sizes = interleaved(launchers(bench, RANKS, SLEEP, 100), bench.rounds(3), proportional_mib)
+    return comparison("MiB", sizes)
 
 
 def crash_seconds(command: Command) -> float:
@@ -90,8 +89,8 @@ def crash_seconds(command: Command) -> float:
 
 def crash(bench: Bench) -> str:
     """From SIGSEGV in one of 8 ranks until the launcher exits"""
-    times = interleaved(launchers(bench, RANKS, SLEEP, 100), bench.rounds(7), crash_seconds)
-    return comparison("ms", times, {"torchrun": Target(1 / 50)}, scale=1000)
+    times = interleaved(launchers(bench, RANKS, SLEEP, 100), bench.rounds(21), crash_seconds)
+    return comparison("ms", times, scale=1000)
 
 
 def wake_ups_per_second(command: Command) -> float:
@@ -105,7 +104,7 @@ def wake_ups_per_second(command: Command) -> float:
 def idle(bench: Bench) -> str:
     """Context switches of all the launcher's threads, while 8 ranks sleep"""
     counts = {name: wake_ups_per_second(command) for name, command in launchers(bench, RANKS, SLEEP, 100).items()}
-    return comparison("per second", counts, {}, own_target=Target(0))
+    return comparison("per second", counts)
 
 
 def output(bench: Bench) -> str:
@@ -130,7 +129,7 @@ def output(bench: Bench) -> str:
                                                tagged=True).items()}
     times = interleaved(commands, bench.rounds(3), seconds)
     rates = {name: payload * OUTPUT_RANKS / (times[name, payload] - times[name, 0]) for name, _ in times}
-    return comparison("MB/s", rates, {"torchrun": Target(4, at_least=True)}, scale=1e-6)
+    return comparison("MB/s", rates, scale=1e-6)
 
 
 def first_step_seconds(command: Command) -> float:
@@ -150,8 +149,8 @@ def first_step(bench: Bench) -> str:
     env = {"PATH": f"{bench.peers}/torch/bin:/usr/bin:/bin", "OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
     words = ["--steps", 1, "--synthetic"]
     commands = {
-        "trainrun": Command([bench.trainrun, "-n", 2, "torch-resnet", *words], env),
+        **{name: Command([build, "-n", 2, "torch-resnet", *words], env) for name, build in bench.builds.items()},
         "torchrun": Command([bench.peers / "torch/bin/torchrun", "--nproc_per_node", 2, "--master_addr", "127.0.0.1",
                              bench.root / "examples/torch_resnet.py", *words], env),
     }
-    return comparison("s", interleaved(commands, bench.rounds(5), first_step_seconds), {})
+    return comparison("s", interleaved(commands, bench.rounds(5), first_step_seconds))

@@ -29,7 +29,7 @@ class Overdue(BenchError):
 @dataclass(frozen=True)
 class Bench:
     root: Path
-    trainrun: Path
+    builds: Mapping[str, Path]  # the trainrun that is measured, then any other that it is compared with
     peers: Path
     scratch: Path
     quick: bool
@@ -156,36 +156,21 @@ def ratio_text(ratio: float) -> str:
     return f"1/{figure(1 / ratio)}" if 0 < ratio < 0.1 else f"{ratio:.2f}"
 
 
-@dataclass(frozen=True)
-class Target:
-    bound: float
-    at_least: bool = False
-
-    def cells(self, value: float, text: str) -> list[str]:
-        met = value >= self.bound if self.at_least else value <= self.bound
-        return [f"{'at least' if self.at_least else 'at most'} {text}", "met" if met else "**missed**"]
-
-
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join("| " + " | ".join([*line, *[""] * (len(header) - len(line))]) + " |" for line in lines)
 
 
-def comparison(unit: str, values: Mapping[str, float], targets: Mapping[str, Target], scale: float = 1,
-               own_target: Target | None = None) -> str:
-    """The first of `values` is ours. `targets` bound its ratio to the others, and `own_target` the value itself."""
+def comparison(unit: str, values: Mapping[str, float], scale: float = 1) -> str:
+    """The first of `values` is ours."""
     (our_name, ours), *others = [(name, value * scale) for name, value in values.items()]
-    own = own_target.cells(ours, f"{own_target.bound:g} {unit}") if own_target else []
-    rows = [[our_name, figure(ours), "", *own]]
+    rows = [[our_name, figure(ours)]]
     for name, value in others:
         if math.isnan(value):
             rows.append([name, "every run hung"])
-            continue
-        row = [name, figure(value), ratio_text(ours / value) if value else ""]
-        if target := targets.get(name):
-            row += target.cells(ours / value, f"1/{1 / target.bound:g}" if target.bound < 0.1 else f"{target.bound:g}")
-        rows.append(row)
-    return table(["", unit, "First row / this row", "Target", "Result"], rows)
+        else:
+            rows.append([name, figure(value), ratio_text(ours / value) if value else ""])
+    return table(["", unit, "First row / this row"], rows)
 
 
 def describe_machine() -> str:

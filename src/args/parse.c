@@ -176,6 +176,7 @@ static bool take_leading(struct parser *parser, size_t *index)
                                     .first_word = (*index)++, .word_count = 1};
     const struct option *option = occurrence.option;
     if (!option) {
+        parser->parsed->unknown = match.flag;
         FAIL(parser->error, "unknown option '%s'", match.flag);
         return SUGGEST(parser->error, match.flag, options_flags(parser->options).items);
     }

@@ -75,6 +75,16 @@ void *arena_grow(void *items, size_t count, size_t size)
     return memcpy(arena_alloc(count * 2, size), items, count * size);
 }
 
+char *arena_reserve(size_t size)
+{
+#ifndef TRAINRUN_SANITIZE /* a sanitizer sees no overrun in a mapping */
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages != MAP_FAILED)
+        return pages;
+#endif
+    return arena_alloc(size, 1);
+}
+
 size_t arena_used(void)
 {
     return used;

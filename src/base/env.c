@@ -33,20 +33,27 @@ const char *env_show(const struct table *env, const char *name)
     return text_format("%s=%s", name, value ? value : "");
 }
 
-static void add_entry(struct words *entries, const struct table_entry *entry)
+static bool is_changed(const char *entry, const struct table *changes)
 {
-    if (entry->value)
-        words_add(entries, text_format("%s=%s", entry->key, (const char *)entry->value));
+    size_t length = strcspn(entry, "=");
+    for (size_t i = 0; i < changes->count; i++) {
+        const char *name = changes->entries[i].key;
+        if (*name == *entry && strncmp(name, entry, length) == 0 && !name[length])
+            return true;
+    }
+    return false;
 }
 
-struct words env_entries(const struct table *env, const struct table *changes)
+struct words env_entries(char *const *inherited, const struct table *changes)
 {
     struct words entries = {0};
-    for (size_t i = 0; i < env->count; i++)
-        if (!table_has(changes, env->entries[i].key))
-            add_entry(&entries, &env->entries[i]);
+    for (char *const *entry = inherited; entry && *entry; entry++)
+        if (!is_changed(*entry, changes))
+            words_add(&entries, *entry);
     for (size_t i = 0; i < changes->count; i++)
-        add_entry(&entries, &changes->entries[i]);
+        if (changes->entries[i].value)
+            words_add(&entries,
+                      text_format("%s=%s", changes->entries[i].key, (const char *)changes->entries[i].value));
     return entries;
 }
 

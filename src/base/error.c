@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "trainrun/base/buffer.h"
+#include "trainrun/base/placeholder.h"
 
 enum { LONGEST_LISTING = 200, LONGEST_QUOTED_LINE = 200, LONGEST_MESSAGE = 1000 };
 
@@ -72,11 +73,11 @@ int error_print(const struct error *error)
         buffer_format(&out, "%s:%d:%d", where.source->name, where.line, where.column);
     else
         buffer_add(&out, "trainrun");
-    buffer_format(&out, ": error: %s\n", shortened(error->message));
+    buffer_format(&out, ": error: %s\n", shortened(placeholder_show(error->message)));
     if (where.source)
         quote_line(&out, where);
     if (error->help)
-        buffer_format(&out, "help: %s\n", shortened(error->help));
+        buffer_format(&out, "help: %s\n", shortened(placeholder_show(error->help)));
     fputs(buffer_text(&out), stderr);
     return error->status;
 }

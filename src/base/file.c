@@ -177,3 +177,8 @@ bool file_replace(const char *path, const char *text, struct error *error)
     unlink(draft);
     return FAIL_WITH(error, STATUS_INTERNAL, "cannot write '%s': %s", path, strerror(code));
 }
+
+bool file_holds_files(const char *folder)
+{
+    return file_is_folder(folder) && (file_list(folder).count || access(folder, R_OK) != 0);
+}

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "trainrun/base/arena.h"
+#include "trainrun/base/buffer.h"
 #include "trainrun/base/number.h"
 #include "trainrun/base/source.h"
 #include "trainrun/base/table.h"
@@ -190,4 +191,12 @@ bool hosts_parse_file(const struct source *source, struct hosts *hosts, struct e
     }
     *hosts = finish(&roster);
     return true;
+}
+
+const char *hosts_format_list(struct hosts hosts)
+{
+    struct buffer list = {0};
+    for (size_t i = 0; i < hosts.count; i++)
+        buffer_format(&list, "%s%s:%d", i ? "," : "", hosts.items[i].name, hosts.items[i].slots);
+    return buffer_text(&list);
 }

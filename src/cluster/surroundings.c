@@ -4,9 +4,13 @@
 
 #include <string.h>
 
-#include "readers.h"
 #include "trainrun/base/env.h"
+#include "trainrun/cluster/dialect.h"
+#include "trainrun/cluster/engine.h"
+#include "trainrun/cluster/scheduler.h"
 #include "trainrun/machine/network.h"
+
+static const struct surroundings nowhere = {.description = "this machine", .node_rank = -1};
 
 /* Makes `found`, which describes what is around `inner`, describe `inner`. */
 static void enter(struct surroundings *found, const struct surroundings *inner)
@@ -16,15 +20,16 @@ static void enter(struct surroundings *found, const struct surroundings *inner)
         found->local_size = inner->local_size;
         found->nodes = inner->nodes;
     }
-    /* A rank on a node with few others overestimates the nodes of an uneven job. */
-    if (inner->engine != RANKS_TORCH && found->hosts.count > 1 && found->nodes > (int)found->hosts.count)
+    /* An MPI rank on a node with few others overestimates the nodes of an uneven job. */
+    if (inner->dialect->is_mpi && found->hosts.count > 1 && found->nodes > (int)found->hosts.count)
         found->nodes = (int)found->hosts.count;
     bool same_nodes = found->nodes && found->nodes == (int)found->hosts.count;
     if (inner->node_rank >= 0 || !same_nodes)
         found->node_rank = inner->node_rank;
-    found->standing = STANDING_RANK;
+    found->role = ROLE_RANK;
     found->description = inner->description;
-    found->engine = inner->engine;
+    found->dialect = inner->dialect;
+    found->is_task = false;
     found->rank = inner->rank;
     found->local_rank = inner->local_rank;
     found->world_size = inner->world_size;
@@ -35,96 +40,151 @@ static void enter(struct surroundings *found, const struct surroundings *inner)
         found->master_port = inner->master_port ? inner->master_port : DEFAULT_MASTER_PORT;
 }
 
-/* An inner launcher only multiplies processes, so a smaller world was left by an earlier job. */
-static bool is_inside(const struct surroundings *inner, const struct surroundings *outer)
+/* The largest world that a dialect of this kind shows. An inner launcher only multiplies processes, so a
+ * smaller one was left by an earlier job. */
+static bool read_largest(const struct table *env, bool mpi, struct surroundings *largest, struct error *error)
 {
-    return inner->world_size && inner->world_size >= outer->world_size;
+    *largest = nowhere;
+    const struct dialect *dialect;
+    for (size_t i = 0; (dialect = engine_dialect_at(i)); i++) {
+        struct surroundings rank = nowhere;
+        if (dialect->is_mpi == mpi && !dialect_read(dialect, env, &rank, error))
+            return false;
+        if (rank.world_size > largest->world_size)
+            *largest = rank;
+    }
+    return true;
 }
 
-static bool detect_any(const struct table *env, struct surroundings *found, struct error *error)
+static bool read_schedulers(const struct table *env, enum nesting nesting, struct surroundings *found,
+                            struct error *error)
 {
-    struct surroundings torch = NOWHERE, openmpi = NOWHERE, hydra = NOWHERE;
-    if (!rank_read(env, RANKS_TORCH, &torch, error) || !rank_read(env, RANKS_OPENMPI, &openmpi, error) ||
-        !rank_read(env, RANKS_HYDRA, &hydra, error))
-        return false;
-    const struct surroundings *mpi = is_inside(&openmpi, &hydra) ? &openmpi : &hydra;
-    bool job_only = mpi->world_size || (torch.world_size && !env_nonempty(env, "SLURM_STEP_ID"));
-    if (!(job_only ? slurm_read_job(env, found, error) : slurm_read(env, found, error)))
-        return false;
-    if (mpi->world_size)
-        enter(found, mpi);
-    if (is_inside(&torch, found))
-        enter(found, &torch);
-    return found->slurm_job || found->world_size || pod_read(env, found, error);
+    *found = nowhere;
+    for (const struct scheduler *const *scheduler = scheduler_table; *scheduler && !found->scheduler;
+         scheduler++)
+        if (!(*scheduler)->read(env, nesting, found, error))
+            return false;
+    return true;
 }
 
-static bool detect_task(const struct table *env, struct surroundings *found, struct error *error)
+bool surroundings_detect(const struct table *env, struct surroundings *found, struct error *error)
 {
-    if (!slurm_read(env, found, error))
+    struct surroundings mpi, innermost;
+    if (!read_largest(env, false, &innermost, error) || !read_largest(env, true, &mpi, error))
         return false;
-    if (found->engine == RANKS_SLURM)
-        return true;
-    FAIL(error,
-         "expected to be an srun task, but SLURM_JOB_ID, SLURM_STEP_ID and SLURM_PROCID do not name one");
-    return HELP(error, "a wrapper or a container may have cleared the environment");
+    enum nesting nesting = NESTING_NONE;
+    if (mpi.dialect)
+        nesting = NESTING_IN_JOB;
+    else if (innermost.dialect)
+        nesting = NESTING_IN_TASK;
+    if (!read_schedulers(env, nesting, found, error))
+        return false;
+    if (mpi.dialect)
+        enter(found, &mpi);
+    if (innermost.dialect && innermost.world_size >= found->world_size)
+        enter(found, &innermost);
+    return true;
 }
 
-static bool detect_rank(const struct table *env, enum rank_engine engine, struct surroundings *found,
+static bool expect_task(const struct table *env, const struct scheduler *scheduler,
+                        struct surroundings *found, struct error *error)
+{
+    *found = nowhere;
+    if (!scheduler->read(env, NESTING_NONE, found, error))
+        return false;
+    return found->is_task || FAIL(error, "expected to be %s", scheduler->missing_task) ||
+           HELP(error, "a wrapper or a container may have cleared the environment");
+}
+
+static bool expect_rank(const struct table *env, const struct dialect *dialect, struct surroundings *found,
                         struct error *error)
 {
-    struct surroundings rank = NOWHERE;
-    if (!rank_read(env, engine, &rank, error))
+    struct surroundings rank = nowhere;
+    if (!dialect_read(dialect, env, &rank, error))
         return false;
-    if (!rank.world_size)
-        return rank_missing(env, engine, error);
+    if (!rank.dialect)
+        return dialect_missing(dialect, env, error);
     /* A job around the engine only adds to what it tells, so a flaw there is no reason to stop. */
     struct error ignored;
-    if (!slurm_read_job(env, found, &ignored))
-        *found = NOWHERE;
+    if (!read_schedulers(env, NESTING_IN_JOB, found, &ignored))
+        *found = nowhere;
     enter(found, &rank);
     return true;
 }
 
-bool surroundings_detect(const struct table *env, enum rank_engine engine, struct surroundings *found,
+bool surroundings_expect(const struct table *env, const char *name, struct surroundings *found,
                          struct error *error)
 {
-    *found = NOWHERE;
-    if (engine == RANKS_ANY)
-        return detect_any(env, found, error);
-    return engine == RANKS_SLURM ? detect_task(env, found, error) : detect_rank(env, engine, found, error);
+    const struct dialect *dialect;
+    for (size_t i = 0; (dialect = engine_dialect_at(i)); i++)
+        if (text_equal(dialect->name, name))
+            return expect_rank(env, dialect, found, error);
+    const struct scheduler *scheduler = scheduler_named(name);
+    if (!scheduler || !scheduler->missing_task)
+        return FAIL(error, "this trainrun knows no ranks of '%s'", name) ||
+               HELP(error, "install the same version on every node");
+    return expect_task(env, scheduler, found, error);
 }
 
-/* Names between blanks; a final `*` stands for any ending. */
-static const char rank_variables[] =
-    /* torchrun, Horovod and Kubernetes */
-    "RANK LOCAL_RANK WORLD_SIZE LOCAL_WORLD_SIZE GROUP_RANK GROUP_WORLD_SIZE NODE_RANK ROLE_RANK ROLE_NAME "
-    "ROLE_WORLD_SIZE MASTER_ADDR MASTER_PORT TORCHELASTIC_* HOROVOD_RANK HOROVOD_SIZE HOROVOD_LOCAL_RANK "
-    "HOROVOD_LOCAL_SIZE HOROVOD_CROSS_RANK HOROVOD_CROSS_SIZE HOROVOD_GLOO_RENDEZVOUS_* PET_NNODES "
-    "PET_NPROC_PER_NODE PET_NODE_RANK PET_MASTER_* PET_RDZV_* K_MPI_JOB_ROLE JOB_COMPLETION_INDEX "
-    /* Open MPI, with the MCA parameters by which mpirun tells a rank of its job */
-    "OMPI_COMM_WORLD_* OMPI_WORLD_* OMPI_UNIVERSE_SIZE OMPI_NUM_APP_CTX OMPI_APP_CTX_NUM_PROCS "
-    "OMPI_FIRST_RANKS OMPI_FILE_LOCATION OMPI_COMMAND OMPI_ARGV OMPI_MCA_ess OMPI_MCA_ess_base_* "
-    "OMPI_MCA_pmix OMPI_MCA_num_procs OMPI_MCA_initial_wdir OMPI_MCA_orte_ess_* OMPI_MCA_orte_launch "
-    "OMPI_MCA_orte_hnp_uri OMPI_MCA_orte_local_daemon_uri OMPI_MCA_orte_parent_uri OMPI_MCA_orte_num_nodes "
-    "OMPI_MCA_orte_node_regex OMPI_MCA_orte_app_num OMPI_MCA_orte_bound_at_launch "
-    "OMPI_MCA_orte_top_session_dir OMPI_MCA_orte_jobfam_session_dir OMPI_MCA_orte_precondition_transports "
-    "PRTE_LAUNCHED "
-    /* PMIx, PMI and Hydra */
-    "PMIX_RANK PMIX_ID PMIX_NAMESPACE PMIX_HOSTNAME PMIX_SERVER_* PMIX_DSTORE_* PMIX_GDS_MODULE "
-    "PMIX_SECURITY_MODE PMIX_BFROP_BUFFER_TYPE PMIX_VERSION PMI_RANK PMI_SIZE PMI_FD PMI_PORT PMI_ID "
-    "PMI_JOBID PMI_HOSTNAME MPI_LOCALRANKID MPI_LOCALNRANKS HYDI_CONTROL_FD "
-    /* Slurm's tasks */
-    "SLURM_PROCID SLURM_LOCALID SLURM_NODEID SLURM_GTIDS SLURM_TASK_PID SLURM_STEPID SLURM_STEP_* "
-    "SLURM_NTASKS SLURM_NPROCS SLURM_NTASKS_PER_NODE SLURM_TASKS_PER_NODE SLURM_HET_SIZE "
-    /* The older names for the job, by which mpirun would find it and spread over its nodes */
-    "SLURM_JOBID SLURM_NODELIST SLURM_NNODES ";
-
-bool surroundings_is_rank_variable(const char *name)
+struct surroundings surroundings_of_new_job(const struct table *env)
 {
-    for (const char *entry = rank_variables; *entry; entry = strchr(entry, ' ') + 1) {
+    struct surroundings found = {.description = "a new job", .node_rank = -1};
+    for (const struct scheduler *const *scheduler = scheduler_table; *scheduler && !found.job_id;
+         scheduler++) {
+        found.job_id = (*scheduler)->job_variable ? env_nonempty(env, (*scheduler)->job_variable) : NULL;
+        found.scheduler = found.job_id ? *scheduler : NULL;
+    }
+    return found;
+}
+
+struct surroundings surroundings_of_batch_job(const struct scheduler *scheduler)
+{
+    return (struct surroundings){ROLE_ALLOCATION,        "the batch job", .node_rank = -1,
+                                 .scheduler = scheduler, .job_id = "0",   .batch_script = true};
+}
+
+bool surroundings_is_placed(const struct surroundings *surroundings)
+{
+    return surroundings->role == ROLE_RANK || surroundings->role == ROLE_NODE;
+}
+
+const char *surroundings_launch_name(const struct surroundings *surroundings, const struct table *env)
+{
+    if (env_nonempty(env, "PMIX_NAMESPACE"))
+        return env_get(env, "PMIX_NAMESPACE");
+    if (!surroundings->job_id)
+        return NULL;
+    const char *variable = surroundings->scheduler->step_variable,
+               *step = variable ? env_get(env, variable) : NULL;
+    return text_format("%s.%s", surroundings->job_id, step ? step : "");
+}
+
+bool surroundings_offer_mpi(const struct table *env)
+{
+    return env_get(env, "PMI_RANK") || env_get(env, "PMIX_RANK") || env_get(env, "OMPI_COMM_WORLD_RANK");
+}
+
+static bool is_among(const char *name, const char *variables)
+{
+    for (const char *entry = variables; entry && *entry; entry = strchr(entry, ' ') + 1) {
         size_t length = strcspn(entry, "* ");
         if (strncmp(name, entry, length) == 0 && (entry[length] == '*' || !name[length]))
             return true;
     }
+    return false;
+}
+
+bool surroundings_is_rank_variable(const char *name)
+{
+    const struct dialect *dialect;
+    for (size_t i = 0; (dialect = engine_dialect_at(i)); i++)
+        if (is_among(name, dialect->variables))
+            return true;
+    for (const struct engine *const *engine = engine_table; *engine; engine++)
+        if (is_among(name, (*engine)->variables))
+            return true;
+    for (const struct scheduler *const *scheduler = scheduler_table; *scheduler; scheduler++)
+        if (is_among(name, (*scheduler)->variables))
+            return true;
     return false;
 }

@@ -1,4 +1,4 @@
-#include "variables.h"
+#include "trainrun/cluster/variables.h"
 
 #include "trainrun/base/env.h"
 #include "trainrun/base/number.h"

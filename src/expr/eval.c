@@ -134,8 +134,10 @@ static bool eval_operator(struct walk walk, const struct expr *expr, struct valu
             return false;
     /* Taking an item costs the same whatever the size of the list. */
     size_t work = operands[1].weight + (text_equal(expr->name, "[]") ? 0 : operands[0].weight);
-    return expr_spend(walk.scope, work, walk.error) &&
-           expr_apply_operator(expr->name, operands, value, walk.error);
+    if (!expr_spend(walk.scope, work, walk.error) ||
+        !expr_apply_operator(expr->name, operands, value, walk.error))
+        return false;
+    return expr_check_known(expr->name, operands, expr->count, walk.error);
 }
 
 static bool eval_call(struct walk walk, const struct expr *expr, struct value *value)
@@ -144,6 +146,8 @@ static bool eval_call(struct walk walk, const struct expr *expr, struct value *v
     enum { OUTSIDE_WORK = 4096 };
     struct value arguments;
     if (!eval_parts(walk, expr, &arguments) || !expr_spend(walk.scope, arguments.weight, walk.error))
+        return false;
+    if (arguments.count && !expr_check_known(expr->name, arguments.items, arguments.count, walk.error))
         return false;
     if (expr_has_function(expr->name))
         return expr_apply_function(expr->name, arguments.items, arguments.count, value, walk.error);

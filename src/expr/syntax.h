@@ -46,6 +46,9 @@ bool expr_has_function(const char *name);
 bool expr_apply_function(const char *name, const struct value *arguments, size_t count, struct value *result,
                          struct error *error);
 
+/* Fails if the result of this operator or function would depend on a placeholder's value. */
+bool expr_check_known(const char *name, const struct value *operands, size_t count, struct error *error);
+
 /* Fails if a result of this many items and this weight would be past the limits. */
 bool expr_size_allowed(double items, double weight, struct error *error);
 

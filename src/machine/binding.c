@@ -14,7 +14,7 @@ struct doc_node {
     struct cpu_mask cpus; /* the allowed ones */
 };
 
-struct planner {
+struct binder {
     const struct machine *machine;
     struct cpu_mask allowed;
     struct doc_node *nodes; /* those with an allowed CPU; at least one */
@@ -23,59 +23,59 @@ struct planner {
     struct words *warnings;
 };
 
-static void find_nodes(struct planner *planner)
+static void find_nodes(struct binder *binder)
 {
-    struct numbers numbers = probe_numbered(planner->machine, "/sys/devices/system/node", "node");
+    struct numbers numbers = probe_numbered(binder->machine, "/sys/devices/system/node", "node");
     for (size_t i = 0; i < numbers.count; i++) {
-        struct doc_node node = {numbers.items[i], topology_node(planner->machine, numbers.items[i])};
-        cpu_mask_intersect(&node.cpus, &planner->allowed);
+        struct doc_node node = {numbers.items[i], topology_node(binder->machine, numbers.items[i])};
+        cpu_mask_intersect(&node.cpus, &binder->allowed);
         if (cpu_mask_count(&node.cpus))
-            APPEND(planner->nodes, planner->node_count, node);
+            APPEND(binder->nodes, binder->node_count, node);
     }
-    if (!planner->node_count)
-        APPEND(planner->nodes, planner->node_count, (struct doc_node){NO_NODE, planner->allowed});
+    if (!binder->node_count)
+        APPEND(binder->nodes, binder->node_count, (struct doc_node){NO_NODE, binder->allowed});
 }
 
 /* Memory is bound only for CPUs that all lie in one node. */
-static struct binding binding_of(const struct planner *planner, const struct cpu_mask *cpus)
+static struct binding binding_of(const struct binder *binder, const struct cpu_mask *cpus)
 {
     struct binding binding = {0};
     for (int cpu = cpu_mask_next(cpus, 0); cpu >= 0; cpu = cpu_mask_next(cpus, cpu + 1))
         APPEND(binding.cpus, binding.cpu_count, cpu);
-    for (size_t i = 0; i < planner->node_count; i++) {
+    for (size_t i = 0; i < binder->node_count; i++) {
         struct cpu_mask outside = *cpus;
-        cpu_mask_subtract(&outside, &planner->nodes[i].cpus);
-        if (planner->nodes[i].number != NO_NODE && !cpu_mask_count(&outside)) {
+        cpu_mask_subtract(&outside, &binder->nodes[i].cpus);
+        if (binder->nodes[i].number != NO_NODE && !cpu_mask_count(&outside)) {
             binding.has_memory_node = true;
-            binding.memory_node = planner->nodes[i].number;
+            binding.memory_node = binder->nodes[i].number;
         }
     }
     return binding;
 }
 
-static void leave_unbound(struct planner *planner, struct numbers ranks, const char *reason)
+static void leave_unbound(struct binder *binder, struct numbers ranks, const char *reason)
 {
     struct binding listed = {.cpus = ranks.items, .cpu_count = ranks.count};
     bool one = ranks.count == 1;
-    words_add(planner->warnings, text_format("local rank%s %s run%s unbound: %s", one ? "" : "s",
-                                             binding_cpu_list(&listed), one ? "s" : "", reason));
+    words_add(binder->warnings, text_format("local rank%s %s run%s unbound: %s", one ? "" : "s",
+                                            binding_cpu_list(&listed), one ? "s" : "", reason));
 }
 
 /* Deals out runs of whole cores, taken node by node so that few ranks straddle two. */
-static void split_cores(struct planner *planner, const struct doc_node *nodes, size_t node_count,
+static void split_cores(struct binder *binder, const struct doc_node *nodes, size_t node_count,
                         struct numbers ranks)
 {
     struct cpu_mask *cores = NULL, core;
     size_t count = 0;
     for (size_t i = 0; i < node_count; i++) {
         for (struct cpu_mask rest = nodes[i].cpus; cpu_mask_count(&rest);) {
-            topology_take_core(planner->machine, &rest, &core);
+            topology_take_core(binder->machine, &rest, &core);
             APPEND(cores, count, core);
         }
     }
     if (count < ranks.count) {
         leave_unbound(
-            planner, ranks,
+            binder, ranks,
             text_format("they would have to share %zu allowed core%s", count, count == 1 ? "" : "s"));
         return;
     }
@@ -83,27 +83,27 @@ static void split_cores(struct planner *planner, const struct doc_node *nodes, s
         struct cpu_mask share = {0};
         for (size_t j = i * count / ranks.count; j < (i + 1) * count / ranks.count; j++)
             cpu_mask_unite(&share, &cores[j]);
-        planner->bindings[ranks.items[i]] = binding_of(planner, &share);
+        binder->bindings[ranks.items[i]] = binding_of(binder, &share);
     }
 }
 
-static void bind_to_node(struct planner *planner, enum bind_mode mode, int number, struct numbers ranks)
+static void bind_to_node(struct binder *binder, enum bind_mode mode, int number, struct numbers ranks)
 {
     const struct doc_node *node = NULL;
-    for (size_t i = 0; i < planner->node_count; i++)
-        if (planner->nodes[i].number == number)
-            node = &planner->nodes[i];
+    for (size_t i = 0; i < binder->node_count; i++)
+        if (binder->nodes[i].number == number)
+            node = &binder->nodes[i];
     if (!node) {
-        struct binding allowed = binding_of(planner, &planner->allowed);
-        leave_unbound(planner, ranks,
+        struct binding allowed = binding_of(binder, &binder->allowed);
+        leave_unbound(binder, ranks,
                       text_format("none of the allowed CPUs (%s) is in the device's NUMA node %d",
                                   binding_cpu_list(&allowed), number));
     } else if (mode == BIND_CORES) {
-        split_cores(planner, node, 1, ranks);
+        split_cores(binder, node, 1, ranks);
     } else {
-        struct binding whole = binding_of(planner, &node->cpus);
+        struct binding whole = binding_of(binder, &node->cpus);
         for (size_t i = 0; i < ranks.count; i++)
-            planner->bindings[ranks.items[i]] = whole;
+            binder->bindings[ranks.items[i]] = whole;
     }
 }
 
@@ -126,14 +126,14 @@ static struct numbers ranks_at(const int *homes, size_t size, int node)
     return ranks;
 }
 
-static void bind_to_homes(struct planner *planner, enum bind_mode mode, const int *homes, size_t size)
+static void bind_to_homes(struct binder *binder, enum bind_mode mode, const int *homes, size_t size)
 {
     bool *done = arena_alloc(size, sizeof *done);
     for (size_t i = 0; i < size; i++) {
         if (done[i])
             continue;
         struct numbers ranks = ranks_at(homes, size, homes[i]);
-        bind_to_node(planner, mode, homes[i], ranks);
+        bind_to_node(binder, mode, homes[i], ranks);
         for (size_t j = 0; j < ranks.count; j++)
             done[ranks.items[j]] = true;
     }
@@ -146,17 +146,17 @@ struct binding *binding_plan(const struct machine *machine, enum bind_mode mode,
     struct binding *bindings = arena_alloc(size, sizeof *bindings);
     if (mode == BIND_NONE)
         return bindings;
-    struct planner planner = {machine, topology_allowed(machine), NULL, 0, bindings, warnings};
-    find_nodes(&planner);
+    struct binder binder = {machine, topology_allowed(machine), NULL, 0, bindings, warnings};
+    find_nodes(&binder);
     int *homes = device_homes(devices, size);
     struct numbers homeless = ranks_at(homes, size, NO_NODE);
     if (mode == BIND_CORES && homeless.count == size) {
-        split_cores(&planner, planner.nodes, planner.node_count, homeless);
+        split_cores(&binder, binder.nodes, binder.node_count, homeless);
         return bindings;
     }
     for (size_t i = 0; i < homeless.count; i++)
-        homes[homeless.items[i]] = planner.nodes[i * planner.node_count / homeless.count].number;
-    bind_to_homes(&planner, mode, homes, size);
+        homes[homeless.items[i]] = binder.nodes[i * binder.node_count / homeless.count].number;
+    bind_to_homes(&binder, mode, homes, size);
     return bindings;
 }
 
@@ -171,4 +171,11 @@ const char *binding_cpu_list(const struct binding *binding)
         words_add(&ranges, last > first ? text_format("%d-%d", first, last) : number_format_int(first));
     }
     return words_join(ranges, ",");
+}
+
+enum bind_mode binding_mode_named(const char *name)
+{
+    if (text_equal(name, "numa"))
+        return BIND_NUMA;
+    return text_equal(name, "cores") ? BIND_CORES : BIND_NONE;
 }

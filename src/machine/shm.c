@@ -45,3 +45,13 @@ long long shm_bytes(const struct machine *machine)
         return -1;
     return (long long)status.f_blocks * (long long)status.f_frsize;
 }
+
+const char *shm_advice(const struct machine *machine)
+{
+    long long bytes = shm_bytes(machine);
+    if (bytes < 0 || bytes >= SHM_SMALL_BYTES)
+        return NULL;
+    return text_format("/dev/shm holds only %lld MiB, too little for NCCL and data loaders; give the "
+                       "container more, as with docker run --shm-size=8g",
+                       bytes >> 20);
+}

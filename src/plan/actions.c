@@ -1,115 +1,135 @@
-/* What a recipe wants done before the launch: folders, files and steps. */
-#include "planner.h"
+#include "actions.h"
 
 #include "trainrun/base/arena.h"
 #include "trainrun/base/path.h"
 #include "trainrun/base/placeholder.h"
 #include "trainrun/doc/json.h"
 
-bool resolve_cwd(struct planner *planner)
+static bool read_cwd(struct planner *planner)
 {
     const char *cwd;
-    if (!planner_text(planner, planner->recipe->cwd, NULL, &cwd))
+    if (!planner_text(planner, KEY_CWD, NULL, &cwd))
         return false;
     planner->plan->cwd = cwd && !text_equal(path_absolute(cwd), path_absolute(".")) ? cwd : NULL;
     return true;
 }
 
-/* These happen once, before any rank exists. */
-static bool refuse_rank_values(struct planner *planner, struct words words, const char *what)
+bool actions_settle_cwd(struct planner *planner)
 {
-    for (size_t i = 0; i < words.count; i++)
-        if (placeholder_per_rank(words.items[i]))
-            return FAIL(planner->error, "%s cannot use a value that only a rank knows: %s", what,
-                        placeholder_show(words.items[i]));
-    return true;
+    return planner_once(planner, "'cwd'", read_cwd);
 }
 
-/* cJSON escapes a marker's first byte, which would keep it from being filled in. A seed stays a number. */
+/* JSON escapes a marker's bytes, which would keep it from being filled in. A seed stays a number. */
 static const char *json_with_markers(struct value tree)
 {
     const char *text = json_finish(json_value(tree));
     for (enum placeholder which = 0; which < PLACEHOLDER_COUNT; which++) {
-        const char *marker = placeholder_marker(which),
-                   *escaped = text_format("\\u%04x%s", marker[0], marker + 1);
-        text = text_replace(text_replace(text, text_format("\"%s\"", escaped), marker), escaped, marker);
+        const char *marker = placeholder_marker(which), *quoted = json_finish(json_text(marker));
+        text = text_replace(text, quoted, marker);
+        text = text_replace(text, text_replace(quoted, "\"", ""), marker);
     }
     return text;
+}
+
+static bool file_text(const struct visitor *visitor, const struct leaf *leaf, const struct local *locals,
+                      const char **text)
+{
+    struct value tree;
+    if (!leaf->json)
+        return expr_text(leaf->expr, visitor->scope, locals, false, text, visitor->error);
+    if (!expr_eval(leaf->expr, visitor->scope, locals, &tree, visitor->error) ||
+        !expr_spend(visitor->scope, 16 * tree.weight, visitor->error))
+        return false;
+    *text = json_with_markers(tree);
+    return true;
 }
 
 static bool add_file(const struct visitor *visitor, const struct leaf *leaf, const struct local *locals)
 {
     struct planner *planner = visitor->context;
     struct planned_file file;
-    struct value tree;
-    if (!expr_text(leaf->path, visitor->scope, locals, false, &file.path, visitor->error))
+    if (!expr_text(leaf->path, visitor->scope, locals, false, &file.path, visitor->error) ||
+        !file_text(visitor, leaf, locals, &file.text))
         return false;
-    if (leaf->json ? !expr_eval(leaf->expr, visitor->scope, locals, &tree, visitor->error)
-                   : !expr_text(leaf->expr, visitor->scope, locals, false, &file.text, visitor->error))
-        return false;
-    if (leaf->json && !expr_spend(visitor->scope, 16 * tree.weight, visitor->error))
-        return false;
-    if (leaf->json)
-        file.text = json_with_markers(tree);
     APPEND(planner->plan->files, planner->plan->file_count, file);
-    return refuse_rank_values(planner, (struct words){(const char *[]){file.path, file.text}, 2}, "a file");
+    return planner_may_hold(planner, KEY_FILES, file.path) && planner_may_hold(planner, KEY_FILES, file.text);
 }
 
-bool resolve_files(struct planner *planner)
+static bool read_files(struct planner *planner)
 {
-    return sequence_walk(planner->recipe->files,
+    return sequence_walk(planner->recipe->parts[KEY_FILES].sequence,
                          &(struct visitor){add_file, planner, &planner->scope, planner->error}, NULL);
+}
+
+bool actions_settle_files(struct planner *planner)
+{
+    return planner_once(planner, "'files'", read_files);
 }
 
 static bool add_step(const struct visitor *visitor, const struct leaf *leaf, const struct local *locals)
 {
     struct planner *planner = visitor->context;
     struct step step = {0};
-    if (!sequence_words(leaf->lines, visitor->scope, locals, &step.argv, visitor->error) ||
-        (leaf->path && !expr_text(leaf->path, visitor->scope, locals, false, &step.output, visitor->error)))
+    if (!sequence_words(leaf->lines, visitor->scope, locals, &step.argv, visitor->error))
         return false;
-    if (step.argv.count)
-        APPEND(planner->plan->steps, planner->plan->step_count, step);
-    return refuse_rank_values(planner, step.argv, "a step");
+    if (leaf->path && !expr_text(leaf->path, visitor->scope, locals, false, &step.output, visitor->error))
+        return false;
+    if (!step.argv.count)
+        return true;
+    APPEND(planner->plan->steps, planner->plan->step_count, step);
+    return planner_may_hold(planner, KEY_STEPS, words_join(step.argv, " ")) &&
+           planner_may_hold(planner, KEY_STEPS, step.output);
+}
+
+static bool read_steps(struct planner *planner)
+{
+    return sequence_walk(planner->recipe->parts[KEY_STEPS].sequence,
+                         &(struct visitor){add_step, planner, &planner->scope, planner->error}, NULL);
+}
+
+static bool read_lists(struct planner *planner)
+{
+    for (enum key key = 0; key < KEY_COUNT; key++)
+        if (key_rows[key].form == FORM_PLAN_LIST && !planner_words(planner, key, &planner->plan->lists[key]))
+            return false;
+    return true;
 }
 
 /* Renaming such a folder would take the job's own files, or everything, out from under it. */
 static bool check_clears(struct planner *planner)
 {
     const struct plan *plan = planner->plan;
-    const char *here = text_format("%s/", path_normalize(path_absolute(plan->cwd ? plan->cwd : ".")));
-    for (size_t i = 0; i < plan->clears.count; i++) {
-        const char *folder = path_normalize(path_join(here, plan->clears.items[i]));
+    struct words clears = plan->lists[KEY_CLEARS];
+    for (size_t i = 0; i < clears.count; i++) {
+        const char *here = text_format("%s/", path_normalize(path_absolute(plan->cwd ? plan->cwd : ".")));
+        const char *folder = path_normalize(path_join(here, clears.items[i]));
         if (text_equal(folder, "/") || text_starts_with(here, text_format("%s/", folder)))
             return FAIL(planner->error,
                         "the recipe would set '%s' aside, but the job runs inside that folder",
-                        plan->clears.items[i]) ||
+                        clears.items[i]) ||
                    HELP(planner->error, "name a folder of its own for the output");
     }
-    return refuse_rank_values(planner, plan->clears, "'clears'");
+    return true;
 }
 
-bool plan_actions(struct planner *planner)
+static bool check_happens_once(struct planner *planner)
 {
-    const struct recipe *recipe = planner->recipe;
-    struct plan *plan = planner->plan;
-    struct scope *scope = &planner->scope;
-    struct error *error = planner->error;
-    if (!planner_once(planner, "'cwd'", resolve_cwd) || !planner_once(planner, "'files'", resolve_files) ||
-        !sequence_texts(recipe->folders, scope, &plan->folders, error) ||
-        !sequence_texts(recipe->clears, scope, &plan->clears, error) ||
-        !sequence_texts(recipe->reads, scope, &plan->needs.reads, error) ||
-        !sequence_texts(recipe->writes, scope, &plan->needs.writes, error) ||
-        !sequence_walk(recipe->steps, &(struct visitor){add_step, planner, scope, error}, NULL) ||
-        (plan->clears.count && !check_clears(planner)) ||
-        !refuse_rank_values(planner, plan->folders, "'folders'"))
-        return false;
-    bool one_of_many = planner->is_rank
-                           ? planner->job->world_size > 1
-                           : planner->around.standing == STANDING_NODE && planner->job->nodes > 1;
-    if (!one_of_many || (!plan->step_count && !plan->clears.count))
+    const struct plan *plan = planner->plan;
+    const struct placement *placement = planner->placement;
+    bool one_of_many = placement->is_rank
+                           ? placement->world.size > 1
+                           : placement->surroundings.role == ROLE_NODE && placement->world.nodes > 1;
+    if (!one_of_many || (!plan->step_count && !plan->lists[KEY_CLEARS].count))
         return true;
-    FAIL(error, "the recipe '%s' %s first, which must happen once, but this is %s", recipe->name,
-         plan->step_count ? "runs steps" : "sets a folder aside", planner->around.description);
-    return HELP(error, "run trainrun once for the whole job, and let it start the ranks");
+    FAIL(planner->error, "the recipe '%s' %s first, which must happen once, but this is %s", plan->recipe,
+         plan->step_count ? "runs steps" : "sets a folder aside", placement->surroundings.description);
+    return HELP(planner->error, "run trainrun once for the whole job, and let it start the ranks");
+}
+
+bool actions_plan(struct planner *planner)
+{
+    if (!actions_settle_cwd(planner) || !actions_settle_files(planner) || !read_lists(planner) ||
+        !read_steps(planner))
+        return false;
+    return check_clears(planner) && check_happens_once(planner);
 }

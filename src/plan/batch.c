@@ -1,26 +1,41 @@
-/* global batch = batch size x replicas x accumulation, exactly; and the rate that follows from it. */
-#include "planner.h"
+#include "batch.h"
 
 #include <inttypes.h>
-#include <math.h>
+
+#include "settings.h"
 
 #define MAX_GLOBAL_BATCH INT64_C(1000000000000)
 
+/* Any of the four may be unset, until the arithmetic has filled it in. */
 struct batch {
-    struct setting size, global, most, accumulation;
+    struct setting size, global, max_size, accumulation;
     int64_t replicas;
-    bool accumulates; /* the recipe takes grad_accum */
+    bool can_accumulate; /* the recipe takes grad_accum */
 };
 
-static int64_t number(struct setting setting)
+static const struct setting unset;
+
+static bool is_set(struct setting setting)
 {
-    return setting.strength ? setting.value.integer : 1;
+    return setting.strength != UNSET;
 }
 
+static bool is_stronger(struct setting a, struct setting b)
+{
+    return a.strength > b.strength;
+}
+
+/* An unset factor changes nothing. */
+static int64_t number(struct setting setting)
+{
+    return is_set(setting) ? setting.value.integer : 1;
+}
+
+/* A result is as strong as the stronger of the two that it came from. */
 static struct setting derived(int64_t value, struct setting a, struct setting b, const char *origin)
 {
-    return (struct setting){value_int(value), a.strength > b.strength ? a.strength : b.strength, origin,
-                            true};
+    return (struct setting){value_int(value), is_stronger(a, b) ? a.strength : b.strength, origin,
+                            .derived = true};
 }
 
 static bool count_replicas(struct planner *planner, struct batch *batch)
@@ -28,10 +43,39 @@ static bool count_replicas(struct planner *planner, struct batch *batch)
     struct setting world, parallel;
     if (!setting_final(planner, "world_size", &world) || !setting_final(planner, "model_parallel", &parallel))
         return false;
+    if (number(world) % number(parallel) != 0)
+        return FAIL(planner->error,
+                    "%" PRId64 " devices cannot be shared into model copies of %" PRId64 " (%s)",
+                    number(world), number(parallel), parallel.origin);
     batch->replicas = number(world) / number(parallel);
-    return number(world) % number(parallel) == 0 ||
-           FAIL(planner->error, "%" PRId64 " devices cannot be shared into model copies of %" PRId64 " (%s)",
-                number(world), number(parallel), parallel.origin);
+    return true;
+}
+
+/* A batch size from a weaker source than the global batch stays only if accumulation is free to close the
+ * gap. */
+static bool size_gives_way(const struct batch *batch)
+{
+    if (!is_set(batch->size) || !is_stronger(batch->global, batch->size))
+        return false;
+    return batch->size.strength == BY_DEFAULT || !batch->can_accumulate ||
+           is_stronger(batch->accumulation, batch->size) || is_stronger(batch->max_size, batch->size);
+}
+
+/* Sources differ in strength, so more may be set than can all hold. The weaker give way to what was asked
+ * for; a contradiction between equals is left for the arithmetic to refuse. */
+static void drop_overruled(struct batch *batch)
+{
+    if (size_gives_way(batch))
+        batch->size = unset;
+    else if (batch->global.strength == BY_DEFAULT && is_stronger(batch->size, batch->global))
+        batch->global = unset;
+    if (is_stronger(batch->size, batch->max_size))
+        batch->max_size = unset;
+    /* With the global batch known, a size or a maximum decides the accumulation. */
+    bool size_decides =
+        is_stronger(batch->size, batch->accumulation) || is_stronger(batch->max_size, batch->accumulation);
+    if (is_set(batch->global) && size_decides)
+        batch->accumulation = unset;
 }
 
 static bool multiply_out(struct planner *planner, const struct batch *batch, struct setting *global)
@@ -47,80 +91,67 @@ static bool multiply_out(struct planner *planner, const struct batch *batch, str
     return true;
 }
 
-/* Three values may be known where two are enough. A weaker one gives way to what was asked for. */
-static void drop_overruled(struct batch *batch)
+/* global / (replicas x factor), which must come out whole. `factor` may be unset; `unit` says what it counts.
+ */
+static bool divide_global(struct planner *planner, const struct batch *batch, struct setting factor,
+                          const char *unit, struct setting *quotient)
 {
-    enum strength size = batch->size.strength, global = batch->global.strength, most = batch->most.strength,
-                  steps = batch->accumulation.strength;
-    if (size && size < global && (size == BY_DEFAULT || !batch->accumulates || steps > size || most > size))
-        batch->size = (struct setting){0};
-    else if (global == BY_DEFAULT && size > global)
-        batch->global = (struct setting){0};
-    if (batch->size.strength > most)
-        batch->most = (struct setting){0};
-    if (batch->global.strength && (batch->size.strength > steps || batch->most.strength > steps))
-        batch->accumulation = (struct setting){0};
+    int64_t global = number(batch->global), divisor = batch->replicas * number(factor);
+    const char *parts = text_format("%" PRId64 " replicas", batch->replicas);
+    if (is_set(factor))
+        parts = text_format("%s x %" PRId64 " %s", parts, number(factor), unit);
+    if (global % divisor == 0) {
+        *quotient = derived(global / divisor, batch->global, factor,
+                            text_format("%" PRId64 " / (%s)", global, parts));
+        return true;
+    }
+    int64_t nearest = global < divisor ? divisor : global / divisor * divisor;
+    FAIL(planner->error, "a global batch of %" PRId64 " (%s) cannot be split into %s", global,
+         batch->global.origin, parts);
+    return HELP(planner->error, "the nearest that work are %" PRId64 " and %" PRId64, nearest,
+                nearest + divisor);
 }
 
-static bool refuse_split(struct planner *planner, const struct batch *batch, int64_t unit, const char *into)
-{
-    int64_t below = number(batch->global) / unit * unit;
-    FAIL(planner->error, "a global batch of %" PRId64 " (%s) cannot be split into %s", number(batch->global),
-         batch->global.origin, into);
-    return HELP(planner->error, "the nearest that work are %" PRId64 " and %" PRId64, below ? below : unit,
-                (below ? below : unit) + unit);
-}
-
-static int64_t largest_divisor(int64_t share, int64_t most)
+/* Divisors come in pairs, one on each side of the square root, so the search ends there. */
+static int64_t largest_divisor(int64_t product, int64_t most)
 {
     int64_t best = 1;
-    for (int64_t low = 1; low * low <= share && low <= most; low++) {
-        if (share % low)
+    for (int64_t low = 1; low * low <= product && low <= most; low++) {
+        if (product % low != 0)
             continue;
-        if (share / low <= most)
-            return share / low;
+        if (product / low <= most)
+            return product / low;
         best = low;
     }
     return best;
 }
 
-static bool split_global(struct planner *planner, struct batch *batch)
+static bool choose_size_within_maximum(struct planner *planner, struct batch *batch)
 {
-    struct setting *known = batch->size.strength ? &batch->size : &batch->accumulation;
-    int64_t global = number(batch->global), unit = batch->replicas * number(*known);
-    const char *parts = text_format("%" PRId64 " replicas", batch->replicas);
-    if (known->strength)
-        parts = text_format("%s x %" PRId64 " %s", parts, number(*known),
-                            known == &batch->size ? "per device" : "accumulation");
-    if (global % unit)
-        return refuse_split(planner, batch, unit, parts);
-    if (!known->strength && batch->most.strength) {
-        const char *origin = text_format("the largest even split of %" PRId64 " within %" PRId64,
-                                         global / unit, number(batch->most));
-        batch->size =
-            derived(largest_divisor(global / unit, number(batch->most)), batch->global, batch->most, origin);
-        known = &batch->size;
-        unit *= number(*known);
-        parts = text_format("%s x %" PRId64 " per device", parts, number(*known));
-    }
-    *(known == &batch->size ? &batch->accumulation : &batch->size) =
-        derived(global / unit, batch->global, *known, text_format("%" PRId64 " / (%s)", global, parts));
+    struct setting share;
+    if (!divide_global(planner, batch, unset, NULL, &share))
+        return false;
+    const char *origin = text_format("the largest even split of %" PRId64 " within %" PRId64, number(share),
+                                     number(batch->max_size));
+    batch->size = derived(largest_divisor(number(share), number(batch->max_size)), batch->global,
+                          batch->max_size, origin);
     return true;
 }
 
-static bool complete(struct planner *planner, struct batch *batch)
+/* The global batch is known, and at most one of its two factors. */
+static bool split_global(struct planner *planner, struct batch *batch)
+{
+    bool only_maximum = !is_set(batch->size) && !is_set(batch->accumulation) && is_set(batch->max_size);
+    if (only_maximum && !choose_size_within_maximum(planner, batch))
+        return false;
+    if (is_set(batch->size))
+        return divide_global(planner, batch, batch->size, "per device", &batch->accumulation);
+    return divide_global(planner, batch, batch->accumulation, "accumulation", &batch->size);
+}
+
+static bool check_product(struct planner *planner, const struct batch *batch)
 {
     struct setting product;
-    if (!batch->global.strength) {
-        if (!multiply_out(planner, batch, &batch->global))
-            return false;
-        /* A cap on a default batch keeps the global batch that the default stands for. */
-        if (batch->most.strength <= batch->size.strength || number(batch->size) <= number(batch->most))
-            return true;
-        batch->size = batch->accumulation = (struct setting){0};
-    }
-    if (!batch->size.strength || !batch->accumulation.strength)
-        return split_global(planner, batch);
     if (!multiply_out(planner, batch, &product))
         return false;
     if (number(product) == number(batch->global))
@@ -130,103 +161,78 @@ static bool complete(struct planner *planner, struct batch *batch)
     return HELP(planner->error, "give two of the global batch, the batch size and the accumulation");
 }
 
+/* The size or the global batch is known. */
+static bool fill_in(struct planner *planner, struct batch *batch)
+{
+    if (is_set(batch->global) && is_set(batch->size) && is_set(batch->accumulation))
+        return check_product(planner, batch);
+    if (is_set(batch->global))
+        return split_global(planner, batch);
+    if (!multiply_out(planner, batch, &batch->global))
+        return false;
+    bool capped = is_stronger(batch->max_size, batch->size) && number(batch->size) > number(batch->max_size);
+    if (!capped)
+        return true;
+    /* A maximum below the recipe's batch size keeps the global batch that the recipe's stands for. */
+    batch->size = batch->accumulation = unset;
+    return split_global(planner, batch);
+}
+
 static bool check_result(struct planner *planner, const struct batch *batch)
 {
     struct error *error = planner->error;
+    const char *node_range = planner->placement->world.node_range;
     struct value checked;
-    if (batch->most.strength && number(batch->size) > number(batch->most))
+    if (is_set(batch->max_size) && number(batch->size) > number(batch->max_size))
         return FAIL(error, "the batch size of %" PRId64 " (%s) is above the maximum of %" PRId64,
-                    number(batch->size), batch->size.origin, number(batch->most));
-    if (number(batch->accumulation) > 1 && !batch->accumulates)
-        return FAIL(error,
-                    "a global batch of %" PRId64 " needs an accumulation of %" PRId64
-                    ", which the recipe '%s' does not take",
-                    number(batch->global), number(batch->accumulation), planner->recipe->name) ||
-               HELP(error, "use more devices, a larger batch per device or a smaller global batch");
-    if (planner->job->elastic_nodes && batch->size.derived)
-        return FAIL(error, "a global batch cannot be kept while the number of nodes varies (%s)",
-                    planner->job->elastic_nodes) ||
-               HELP(error, "give --batch-size");
-    return option_convert(&planner_recipe_option(planner, "batch_size")->spec, "the batch size",
+                    number(batch->size), batch->size.origin, number(batch->max_size));
+    if (number(batch->accumulation) > 1 && !batch->can_accumulate) {
+        FAIL(error,
+             "a global batch of %" PRId64 " needs an accumulation of %" PRId64
+             ", which the recipe '%s' does not take",
+             number(batch->global), number(batch->accumulation), planner->recipe->name);
+        return HELP(error, "use more devices, a larger batch per device or a smaller global batch");
+    }
+    if (node_range && batch->size.derived) {
+        FAIL(error, "a global batch cannot be kept while the number of nodes varies (%s)", node_range);
+        return HELP(error, "give --batch-size");
+    }
+    /* The recipe's limits hold for a size that was worked out, too. */
+    return option_convert(&recipe_option_named(planner->recipe, "batch_size")->spec, "the batch size",
                           value_to_text(batch->size.value), &checked, error);
 }
 
-bool resolve_batch(struct planner *planner)
+static bool read_batch(struct planner *planner, struct batch *batch)
 {
-    struct batch batch = {.accumulates = recipe_takes(planner->recipe, "grad_accum")};
-    if (!setting_base(planner, "batch_size", &batch.size) ||
-        !setting_base(planner, "global_batch_size", &batch.global) ||
-        !setting_base(planner, "max_batch_size", &batch.most) ||
-        !setting_base(planner, "grad_accum", &batch.accumulation) || !count_replicas(planner, &batch))
+    batch->can_accumulate = recipe_takes(planner->recipe, "grad_accum");
+    return setting_base(planner, "batch_size", &batch->size) &&
+           setting_base(planner, "global_batch_size", &batch->global) &&
+           setting_base(planner, "max_batch_size", &batch->max_size) &&
+           setting_base(planner, "grad_accum", &batch->accumulation);
+}
+
+bool batch_settle(struct planner *planner)
+{
+    struct batch batch;
+    if (!read_batch(planner, &batch) || !count_replicas(planner, &batch))
         return false;
-    bool sized = batch.size.strength || batch.global.strength;
-    if (!sized && batch.most.strength > BY_DEFAULT)
-        return FAIL(planner->error, "a maximum batch size needs a global batch to split") ||
-               HELP(planner->error, "add --global-batch-size");
-    if (sized) {
+    bool has_size = is_set(batch.size) || is_set(batch.global);
+    if (has_size) {
         drop_overruled(&batch);
-        if (!complete(planner, &batch) || !check_result(planner, &batch))
+        if (!fill_in(planner, &batch) || !check_result(planner, &batch))
             return false;
+    } else if (batch.max_size.strength > BY_DEFAULT) {
+        FAIL(planner->error, "a maximum batch size needs a global batch to split");
+        return HELP(planner->error, "add --global-batch-size");
     }
-    if (!batch.accumulation.strength && (sized || batch.accumulates))
-        batch.accumulation = (struct setting){value_int(1), BY_DEFAULT, "the default", false};
+    if (!is_set(batch.accumulation) && (has_size || batch.can_accumulate))
+        batch.accumulation = (struct setting){value_int(1), BY_DEFAULT, .origin = "the default"};
+    /* While the number of nodes varies, so does the global batch. */
+    if (planner->placement->world.node_range)
+        batch.global = unset;
     setting_store(planner, "batch_size", batch.size);
-    setting_store(planner, "global_batch_size",
-                  planner->job->elastic_nodes ? (struct setting){0} : batch.global);
-    setting_store(planner, "max_batch_size", batch.most);
+    setting_store(planner, "global_batch_size", batch.global);
+    setting_store(planner, "max_batch_size", batch.max_size);
     setting_store(planner, "grad_accum", batch.accumulation);
-    return true;
-}
-
-static bool check_scaling(struct planner *planner, struct setting rate, struct setting rule,
-                          struct setting reference, struct setting global)
-{
-    const struct recipe *recipe = planner->recipe;
-    struct error *error = planner->error;
-    const char *what = text_format("%s scaling (%s)", rule.value.text, rule.origin);
-    if (recipe->worker_scales_lr)
-        return FAIL(error, "the worker of '%s' scales the rate itself, so %s would scale it twice",
-                    recipe->name, what);
-    if (!rate.strength)
-        return FAIL(error, "%s needs a learning rate", what) || HELP(error, "add --lr");
-    if (!global.strength)
-        return FAIL(error, "%s needs a fixed global batch", what) ||
-               HELP(error, "add --batch-size or --global-batch-size, on a fixed number of nodes");
-    if (!reference.strength)
-        return FAIL(error, "%s needs the batch that the rate is meant for", what) ||
-               HELP(error, "add --reference-batch");
-    const struct position *raw = table_get(&recipe->mentions, "lr");
-    if (raw && !recipe_uses(recipe, "scaled_lr"))
-        return FAIL_AT(error, *raw, "%s would be lost: 'lr' is the rate before scaling", what) ||
-               HELP(error, "write ${scaled_lr}");
-    return true;
-}
-
-bool resolve_rate(struct planner *planner)
-{
-    struct setting rate, rule, reference, global;
-    if (!setting_final(planner, "lr", &rate) || !setting_final(planner, "lr_scaling", &rule) ||
-        !setting_final(planner, "reference_batch", &reference))
-        return false;
-    if (!rule.strength || text_equal(rule.value.text, "none")) {
-        if (reference.strength > BY_DEFAULT && reference.strength >= rule.strength)
-            return FAIL(planner->error, "the reference batch (%s) has no effect without a scaling rule",
-                        reference.origin) ||
-                   HELP(planner->error, "add --lr-scaling linear or --lr-scaling sqrt");
-        rate.origin = planner->recipe->worker_scales_lr ? "lr, which the worker scales" : "lr, not scaled";
-        setting_store(planner, "scaled_lr", rate);
-        return true;
-    }
-    if (!setting_final(planner, "global_batch_size", &global) ||
-        !check_scaling(planner, rate, rule, reference, global))
-        return false;
-    bool linear = text_equal(rule.value.text, "linear");
-    double ratio = (double)number(global) / (double)number(reference);
-    double scaled = rate.value.real * (linear ? ratio : sqrt(ratio));
-    const char *origin = text_format("%s x %s(%" PRId64 " / %" PRId64 ")", value_to_text(rate.value),
-                                     linear ? "" : "sqrt", number(global), number(reference));
-    if (!isfinite(scaled))
-        return FAIL(planner->error, "the scaled rate, %s, is too large", origin);
-    setting_store(planner, "scaled_lr", (struct setting){value_float(scaled), rate.strength, origin, true});
     return true;
 }

@@ -1,48 +1,57 @@
-/* The recipe that repeats a run: the whole merged recipe, with the values that this run used. The batch is
- * kept as a global one, so that the same experiment runs on another number of devices. */
-#include "planner.h"
+#include "experiment.h"
 
-#include <string.h>
-
+#include "literals.h"
+#include "settings.h"
 #include "trainrun/base/env.h"
 #include "trainrun/base/path.h"
 #include "trainrun/base/quote.h"
+#include "typed_words.h"
 
+/* The document in the making, and the three of its keys that many steps add to. */
 struct recorder {
     struct planner *planner;
+    struct literal_writer literals;
     struct doc_node *doc, *set, *options, *refuse;
-    struct table secrets; /* those that the text refers to */
 };
 
 static const struct position nowhere;
 
-static struct doc_node *copy_of(const struct doc_node *node, enum doc_kind kind)
+static void put(struct doc_node *map, const char *key, const struct doc_node *value)
 {
-    struct doc_node *copy = doc_new(kind, nowhere);
-    for (size_t i = 0; node && i < node->members.count && kind == DOC_MAP; i++)
-        doc_put(copy, doc_key_at(node, i), nowhere, doc_member_at(node, i)->value);
-    if (node && kind == DOC_LIST && node->kind != DOC_LIST)
-        doc_append(copy, node);
-    for (size_t i = 0; node && i < node->count; i++)
-        doc_append(copy, node->items[i]);
-    return copy;
-}
-
-static struct doc_node *copy_without(const struct doc_node *map, const char *const *keys)
-{
-    struct doc_node *copy = doc_new(DOC_MAP, nowhere);
-    for (size_t i = 0; map && i < map->members.count; i++)
-        if (text_index(doc_key_at(map, i), keys) < 0)
-            doc_put(copy, doc_key_at(map, i), nowhere, doc_member_at(map, i)->value);
-    return copy;
+    doc_put(map, key, nowhere, value);
 }
 
 static void put_text(struct doc_node *map, const char *key, const char *text)
 {
-    doc_put(map, key, nowhere, doc_scalar(text, STYLE_QUOTED, nowhere));
+    put(map, key, doc_scalar(text, STYLE_QUOTED, nowhere));
 }
 
-static void add_rule(struct recorder *recorder, const char *condition, const char *message)
+/* `from` and `except` may be NULL. */
+static struct doc_node *put_members(struct doc_node *map, const struct doc_node *from,
+                                    const char *const *except)
+{
+    for (size_t i = 0; from && i < from->members.count; i++)
+        if (text_index(doc_key_at(from, i), except) < 0)
+            put(map, doc_key_at(from, i), doc_member_at(from, i)->value);
+    return map;
+}
+
+static struct doc_node *copy_map(const struct doc_node *map, const char *const *except)
+{
+    return put_members(doc_new(DOC_MAP, nowhere), map, except);
+}
+
+/* A recipe may write a list of one as that item alone. `from` may be NULL. */
+static struct doc_node *append_items(struct doc_node *list, const struct doc_node *from)
+{
+    if (from && from->kind != DOC_LIST)
+        doc_append(list, from);
+    for (size_t i = 0; from && i < from->count; i++)
+        doc_append(list, from->items[i]);
+    return list;
+}
+
+static void add_refusal(struct recorder *recorder, const char *condition, const char *message)
 {
     struct doc_node *rule = doc_new(DOC_MAP, nowhere);
     put_text(rule, "if", condition);
@@ -50,86 +59,61 @@ static void add_rule(struct recorder *recorder, const char *condition, const cha
     doc_append(recorder->refuse, rule);
 }
 
-static const char *variable_holding(const struct table *env, const char *secret)
-{
-    for (size_t i = 0; i < env->count; i++)
-        if (text_equal(env->entries[i].value, secret) && text_is_name(env->entries[i].key) &&
-            env_looks_secret(env->entries[i].key, secret))
-            return env->entries[i].key;
-    return NULL;
-}
-
-/* A template for `text`, in which a secret is a reference to the variable that holds it. */
-static const char *without_secrets(struct recorder *recorder, const char *text, size_t from)
-{
-    struct words secrets = recorder->planner->plan->secrets;
-    for (size_t i = from; i < secrets.count; i++) {
-        if (!strstr(text, secrets.items[i]))
-            continue;
-        const char *name = variable_holding(&recorder->planner->env, secrets.items[i]);
-        struct words pieces = text_split(text, secrets.items[i]);
-        for (size_t j = 0; j < pieces.count; j++)
-            pieces.items[j] = without_secrets(recorder, pieces.items[j], i + 1);
-        if (name)
-            table_set(&recorder->secrets, name, "");
-        else
-            add_rule(recorder, "True",
-                     "the run used a secret that no variable held, and a record holds none");
-        return words_join(pieces, name ? text_format("${env.%s}", name) : ENV_HIDDEN);
-    }
-    return expr_escape(text);
-}
-
-static const struct doc_node *literal(struct recorder *recorder, struct value value)
-{
-    const char *text = value.kind == VALUE_PLACEHOLDER ? "random" : value_to_text(value);
-    return doc_scalar(without_secrets(recorder, text, 0), value_is_number(value) ? STYLE_PLAIN : STYLE_QUOTED,
-                      nowhere);
-}
-
-static const struct doc_node *literal_list(struct recorder *recorder, struct value list)
-{
-    struct doc_node *node = doc_new(DOC_LIST, nowhere);
-    for (size_t i = 0; i < list.count; i++)
-        doc_append(node, literal(recorder, list.items[i]));
-    return node;
-}
-
 static const struct setting *setting_of(const struct recorder *recorder, const char *name)
 {
     return table_get(&recorder->planner->settings, name);
 }
 
+static bool is_set(const struct recorder *recorder, const char *name)
+{
+    return setting_of(recorder, name)->strength != UNSET;
+}
+
+/* Gives `name` the value that `from` had in this run. */
 static void set_value(struct recorder *recorder, const char *name, const char *from)
 {
-    doc_put(recorder->set, name, nowhere, literal(recorder, setting_of(recorder, from)->value));
+    struct value value = setting_of(recorder, from)->value;
+    /* plan_experiment_text puts in the seed that was drawn. */
+    if (value.kind == VALUE_PLACEHOLDER)
+        value = value_text("random");
+    put(recorder->set, name, literal_node(&recorder->literals, value));
 }
 
+/* The batch is kept as a global one, so that the same experiment runs on another number of devices. */
 static void record_batch(struct recorder *recorder)
 {
-    const struct recipe *recipe = recorder->planner->recipe;
-    const struct setting *steps = setting_of(recorder, "grad_accum");
-    bool sized = setting_of(recorder, "global_batch_size")->strength;
-    if (sized)
+    bool has_global = is_set(recorder, "global_batch_size");
+    if (has_global)
         set_value(recorder, "global_batch_size", "global_batch_size");
-    else if (setting_of(recorder, "batch_size")->strength)
+    else if (is_set(recorder, "batch_size"))
         set_value(recorder, "batch_size", "batch_size");
-    if (sized && (steps->value.integer > 1 || setting_of(recorder, "max_batch_size")->strength))
+
+    /* Accumulation or a maximum suggests that no larger batch fits a device, so this run's becomes the
+     * maximum. */
+    bool was_limited =
+        setting_of(recorder, "grad_accum")->value.integer > 1 || is_set(recorder, "max_batch_size");
+    if (has_global && was_limited)
         set_value(recorder, "max_batch_size", "batch_size");
-    else if (recipe_takes(recipe, "grad_accum"))
+    else if (recipe_takes(recorder->planner->recipe, "grad_accum"))
         set_value(recorder, "grad_accum", "grad_accum");
-    if ((sized && !recipe->worker_scales_lr) || recorder->planner->job->elastic_nodes)
-        return;
-    int world = recorder->planner->job->world_size;
-    const char *reason = sized ? "its worker scales the rate by their number"
-                               : "trainrun was not told its batch size, so the global batch would change";
-    add_rule(
-        recorder, text_format("world_size != %d", world),
-        text_format("this run had %d devices and cannot be repeated on ${world_size}: %s", world, reason));
 }
 
-/* An option that only spells a standard setting is left out, or it would contradict a new value of that. */
-static bool spells_another(const struct recipe *recipe, const char *name)
+/* Where another number of devices would make another experiment, the record refuses it. */
+static void pin_world_size(struct recorder *recorder)
+{
+    const struct world *world = &recorder->planner->placement->world;
+    const char *reason = NULL;
+    if (!is_set(recorder, "global_batch_size"))
+        reason = "trainrun was not told its batch size, so the global batch would change";
+    else if (recorder->planner->recipe->worker_scales_lr)
+        reason = "its worker scales the rate by their number";
+    if (reason && !world->node_range)
+        add_refusal(recorder, text_format("world_size != %d", world->size),
+                    text_format("this run had %d devices and cannot be repeated on ${world_size}: %s",
+                                world->size, reason));
+}
+
+static bool spells_a_setting(const struct recipe *recipe, const char *name)
 {
     struct table names = {0};
     for (size_t i = 0; i < STANDARD_OPTIONS; i++) {
@@ -140,126 +124,180 @@ static bool spells_another(const struct recipe *recipe, const char *name)
     return table_get(&names, name);
 }
 
-static void record_option(struct recorder *recorder, const struct recipe_option *option)
+static bool is_worth_keeping(const struct recorder *recorder, const struct recipe_option *option)
 {
     const struct recipe *recipe = recorder->planner->recipe;
     const char *name = option->spec.name;
-    const struct setting *setting = setting_of(recorder, name);
-    bool is_batch = text_ends_with(name, "batch_size") || text_equal(name, "grad_accum");
+    if (setting_of(recorder, name)->value.kind == VALUE_NONE)
+        return false;
+    /* Kept beside the standard setting that it spells, it would contradict a new value of that. */
+    if (!option->standard)
+        return !spells_a_setting(recipe, name);
+    /* These are record_batch's. */
+    if (text_ends_with(name, "batch_size") || text_equal(name, "grad_accum"))
+        return false;
     /* Nodes of unequal size have no count that could be asked for again. */
-    bool is_count = text_equal(name, "gpus") || text_equal(name, "nodes");
-    bool unused = option->standard ? is_batch || (is_count && recorder->planner->job->uneven) ||
-                                         !recipe_takes(recipe, name)
-                                   : spells_another(recipe, name);
-    bool unscaled = text_equal(name, "reference_batch") && !setting_of(recorder, "scaled_lr")->derived;
-    struct doc_node *entry = copy_without(doc_get(recorder->options, name), LIST_OF("env"));
-    if (setting->value.kind != VALUE_NONE && !unused && !unscaled) {
-        /* A default stays one where the recipe can tell it from what was given. */
-        bool tells = !option->standard || recipe_uses(recipe, "args") || recipe_uses(recipe, "given()");
-        if (setting->strength > BY_DEFAULT || !option->declared || !tells ||
-            text_index(name, LIST_OF("gpus", "nodes", "seed", "dir", "python")) >= 0)
-            set_value(recorder, name, name);
-        else
-            doc_put(entry, "default", nowhere, literal(recorder, setting->value));
-    }
-    if (option->declared)
-        doc_put(recorder->options, name, nowhere, entry);
+    if (text_equal(name, "gpus") || text_equal(name, "nodes"))
+        return !recorder->planner->placement->world.uneven;
+    /* Set without a scaling rule, it would be refused. */
+    if (text_equal(name, "reference_batch") && !setting_of(recorder, "scaled_lr")->derived)
+        return false;
+    return recipe_takes(recipe, name);
 }
 
-static void record_variables(struct recorder *recorder)
+/* Under `set`, a default would count as given, which matters to a recipe that can tell the two apart. */
+static bool stays_a_default(const struct recorder *recorder, const struct recipe_option *option)
 {
-    const struct planner *planner = recorder->planner;
-    struct doc_node *env = doc_new(DOC_MAP, nowhere),
-                    *forward = copy_of(doc_get(recorder->doc, "forward"), DOC_LIST);
-    for (size_t i = 0; i < planner->given_env.count; i++) {
-        const char *name = planner->given_env.entries[i].key, *value = planner->given_env.entries[i].value;
-        if (env_looks_secret(name, value))
-            table_set(&recorder->secrets, name, "");
-        put_text(env, name,
-                 env_looks_secret(name, value) ? text_format("${env.%s}", name)
-                                               : without_secrets(recorder, value, 0));
+    /* As defaults, these would give way to the surroundings, a new draw or the recipe's other keys. */
+    static const char *const always_set[] = {"gpus", "nodes", "seed", "dir", "python", NULL};
+    const struct recipe *recipe = recorder->planner->recipe;
+    const char *name = option->spec.name;
+    if (setting_of(recorder, name)->strength > BY_DEFAULT || !option->declared ||
+        text_index(name, always_set) >= 0)
+        return false;
+    return !option->standard || recipe_uses_fact(recipe, "args") || recipe_uses(recipe, "given()");
+}
+
+static void record_option(struct recorder *recorder, const struct recipe_option *option)
+{
+    const char *name = option->spec.name;
+    /* Without its `env`, so that the environment of the repeat cannot change the value. */
+    struct doc_node *entry = copy_map(doc_get(recorder->options, name), LIST_OF("env"));
+    if (is_worth_keeping(recorder, option)) {
+        if (stays_a_default(recorder, option))
+            put(entry, "default", literal_node(&recorder->literals, setting_of(recorder, name)->value));
+        else
+            set_value(recorder, name, name);
     }
-    struct words patterns = planner_option_all(planner, "forward");
-    for (size_t i = 0; i < patterns.count; i++)
-        doc_append(forward, literal(recorder, value_text(patterns.items[i])));
-    if (env->members.count)
-        doc_put(recorder->doc, "given_env", nowhere, env);
-    if (forward->count)
-        doc_put(recorder->doc, "forward", nowhere, forward);
+    if (option->declared)
+        put(recorder->options, name, entry);
+}
+
+static void record_given_env(struct recorder *recorder)
+{
+    const struct table *given = &recorder->planner->worker_env.given;
+    struct doc_node *env = doc_new(DOC_MAP, nowhere);
+    for (size_t i = 0; i < given->count; i++) {
+        const char *name = given->entries[i].key, *value = given->entries[i].value;
+        if (env_looks_secret(name, value)) {
+            table_set(&recorder->literals.referred, name, "");
+            put_text(env, name, text_format("${env.%s}", name));
+        } else {
+            put_text(env, name, literal_template(&recorder->literals, value));
+        }
+    }
+    if (given->count)
+        put(recorder->doc, "given_env", env);
+}
+
+static void record_forward(struct recorder *recorder)
+{
+    struct doc_node *patterns = append_items(doc_new(DOC_LIST, nowhere), doc_get(recorder->doc, "forward"));
+    append_items(patterns,
+                 literal_node(&recorder->literals, value_words(recorder->planner->config->forward.value)));
+    if (patterns->count)
+        put(recorder->doc, "forward", patterns);
+}
+
+static void record_flags(struct recorder *recorder)
+{
+    const struct config *config = recorder->planner->config;
+    const struct placement *placement = recorder->planner->placement;
+    for (const struct config_row *row = config_rows; row->option.name; row++) {
+        if (!(row->traits & CONFIG_RECORDED) || !config_asked(config_origin_of(config, row)))
+            continue;
+        const char *text = value_to_text(config_get(config, row));
+        /* A list of devices describes one machine, not the experiment. */
+        if (row->offset != offsetof(struct config, devices) || text_equal(text, "cpu"))
+            put_text(recorder->doc, row->option.name, text);
+    }
+    /* The repeat starts the ranks itself, so it must know that these were MPI's. */
+    const struct dialect *dialect = placement->surroundings.dialect;
+    if (placement->is_rank && dialect && dialect->is_mpi && !recorder->planner->recipe->parts[KEY_MPI].expr)
+        put_text(recorder->doc, "mpi", "True");
 }
 
 static bool record_words(struct recorder *recorder)
 {
     struct planner *planner = recorder->planner;
     struct value rest, program;
-    if (!planner_rest(planner, &rest) || !planner->scope.lookup(planner, "program", &program, planner->error))
+    if (!typed_words_rest(planner, &rest) ||
+        !planner->scope.lookup(planner, "program", &program, planner->error))
         return false;
     if (rest.count)
-        doc_put(recorder->doc, "rest", nowhere, literal_list(recorder, rest));
+        put(recorder->doc, "rest", literal_node(&recorder->literals, rest));
     if (!planner->request->target)
         return true;
-    struct doc_node *lets = copy_of(doc_get(recorder->doc, "let"), DOC_MAP),
-                    *words = copy_of(literal_list(recorder, program), DOC_LIST);
+    /* A `let` takes the place of the fact, since the repeat's command line names no script. */
+    struct doc_node *lets = copy_map(doc_get(recorder->doc, "let"), NULL),
+                    *words = literal_node(&recorder->literals, program);
     if (planner->request->target_kind != TARGET_PROGRAM)
         words->items[0] = doc_scalar("${python}", STYLE_QUOTED, nowhere);
-    doc_put(lets, "program", nowhere, words);
-    doc_put(recorder->doc, "let", nowhere, lets);
+    put(lets, "program", words);
+    put(recorder->doc, "let", lets);
     return true;
 }
 
-bool plan_experiment(struct planner *planner)
+/* Ours come before the recipe's own, which may need the secrets. */
+static void record_refusals(struct recorder *recorder)
+{
+    struct words variables = table_keys(&recorder->literals.referred);
+    if (recorder->literals.lost_secret)
+        add_refusal(recorder, "True", "the run used a secret that no variable held, and a record holds none");
+    for (size_t i = 0; i < variables.count; i++)
+        add_refusal(recorder, text_format("env.%s == None", variables.items[i]),
+                    text_format("set %s: the run used it, and a record holds no secret", variables.items[i]));
+    append_items(recorder->refuse, doc_get(recorder->planner->recipe->doc, "refuse"));
+    if (recorder->refuse->count)
+        put(recorder->doc, "refuse", recorder->refuse);
+}
+
+bool experiment_plan(struct planner *planner)
 {
     const struct recipe *recipe = planner->recipe;
-    struct recorder recorder = {planner,
-                                doc_new(DOC_MAP, nowhere),
-                                doc_new(DOC_MAP, nowhere),
-                                copy_of(doc_get(recipe->doc, "options"), DOC_MAP),
-                                doc_new(DOC_LIST, nowhere),
-                                {0}};
-    struct doc_node *doc = recorder.doc;
-    doc_put(doc, "version", nowhere, doc_scalar(text_format("%d", RECIPE_VERSION), STYLE_PLAIN, nowhere));
-    doc_put(doc, "set", nowhere, recorder.set);
-    const struct doc_node *others = copy_without(recipe->doc, LIST_OF("version", "set"));
-    for (size_t i = 0; i < others->members.count; i++)
-        doc_put(doc, doc_key_at(others, i), nowhere, doc_member_at(others, i)->value);
+    struct plan *plan = planner->plan;
+    if (!plan->record_root)
+        return true;
+    struct recorder recorder = {
+        .planner = planner,
+        .literals = {.env = &planner->worker_env.inherited, .secrets = plan->secrets},
+        .doc = doc_new(DOC_MAP, nowhere),
+        .set = doc_new(DOC_MAP, nowhere),
+        .options = copy_map(doc_get(recipe->doc, "options"), NULL),
+        .refuse = doc_new(DOC_LIST, nowhere),
+    };
+    /* The values come first, where a reader looks. */
+    put(recorder.doc, "version", literal_node(&recorder.literals, value_int(RECIPE_VERSION)));
+    put(recorder.doc, "set", recorder.set);
+    put_members(recorder.doc, recipe->doc, LIST_OF("version", "set"));
+
     for (size_t i = 0; i < recipe->options.count; i++)
         record_option(&recorder, recipe->options.entries[i].value);
-    doc_put(doc, "options", nowhere, recorder.options);
+    put(recorder.doc, "options", recorder.options);
     record_batch(&recorder);
-    record_variables(&recorder);
-    for (const char *const *key = LIST_OF("launcher", "mpi", "bind", "devices"); *key; key++)
-        if (planner_option(planner, *key) &&
-            (!text_equal(*key, "devices") || text_equal(planner_option(planner, *key), "cpu")))
-            put_text(doc, *key, planner_option(planner, *key));
-    if (planner->is_rank && !recipe->mpi &&
-        (planner->around.engine == RANKS_OPENMPI || planner->around.engine == RANKS_HYDRA))
-        put_text(doc, "mpi", "True");
+    pin_world_size(&recorder);
+    record_given_env(&recorder);
+    record_forward(&recorder);
+    record_flags(&recorder);
     if (!record_words(&recorder))
         return false;
     /* Relative paths in the words must mean the same from any folder. */
-    doc_put(doc, "cwd", nowhere,
-            literal(&recorder, value_text(path_absolute(planner->plan->cwd ? planner->plan->cwd : "."))));
-    for (size_t i = 0; i < recorder.secrets.count; i++)
-        add_rule(&recorder, text_format("env.%s == None", recorder.secrets.entries[i].key),
-                 text_format("set %s: the run used it, and a record holds no secret",
-                             recorder.secrets.entries[i].key));
-    const struct doc_node *rules = copy_of(doc_get(recipe->doc, "refuse"), DOC_LIST);
-    for (size_t i = 0; i < rules->count; i++)
-        doc_append(recorder.refuse, rules->items[i]);
-    if (recorder.refuse->count)
-        doc_put(doc, "refuse", nowhere, recorder.refuse);
-    planner->plan->experiment = doc;
+    put(recorder.doc, "cwd",
+        literal_node(&recorder.literals, value_text(path_absolute(plan->cwd ? plan->cwd : "."))));
+    record_refusals(&recorder);
+    plan->experiment = recorder.doc;
     return true;
 }
 
 const char *plan_experiment_text(const struct plan *plan, const char *seed)
 {
-    struct doc_node *doc = copy_of(plan->experiment, DOC_MAP), *set = copy_of(doc_get(doc, "set"), DOC_MAP);
+    struct doc_node *doc = copy_map(plan->experiment, NULL), *set = copy_map(doc_get(doc, "set"), NULL);
     if (seed)
-        doc_put(set, "seed", nowhere, doc_scalar(seed, STYLE_PLAIN, nowhere));
-    doc_put(doc, "set", nowhere, set);
+        put(set, "seed", doc_scalar(seed, STYLE_PLAIN, nowhere));
+    put(doc, "set", set);
     const char *yaml = doc_write_yaml(doc);
-    return yaml ? text_format("# A recorded run of '%s'. Repeat it with: trainrun experiment.yaml\n%s",
-                              quote_one_line(plan->recipe), yaml)
-                : NULL;
+    if (!yaml)
+        return NULL;
+    return text_format("# A recorded run of '%s'. Repeat it with: trainrun experiment.yaml\n%s",
+                       quote_one_line(plan->recipe), yaml);
 }

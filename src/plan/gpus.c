@@ -1,91 +1,107 @@
-/* The devices of this machine, as far as the plan needs them. */
-#include "planner.h"
+#include "gpus.h"
 
-bool planner_devices_choice(struct planner *planner, const char **choice)
-{
-    *choice = planner_option(planner, "devices");
-    return *choice || planner_text(planner, planner->recipe->devices, NULL, choice);
-}
+#include "worker_env.h"
 
-bool planner_bind_mode(struct planner *planner, const char **mode)
+bool gpus_find(struct planner *planner)
 {
-    static const struct option spec = {"bind", .choices = bind_mode_names};
-    *mode = planner_option(planner, "bind");
-    return *mode || planner_text(planner, planner->recipe->bind, &spec, mode);
-}
-
-bool planner_find_devices(struct planner *planner)
-{
-    const char *choice;
-    if (planner->devices_known)
+    const struct machine *machine = &planner->worker_env.machine;
+    if (planner->gpus.known)
         return true;
-    planner->devices_known = true;
-    return planner_devices_choice(planner, &choice) &&
-           devices_find(&planner->machine, &planner->devices, planner->error) &&
-           (!choice || devices_select(&planner->machine, choice, &planner->devices, &planner->device_env,
-                                      planner->error));
+    planner->gpus.known = true;
+    if (!planner_apply_key(planner, KEY_DEVICES) ||
+        !devices_find(machine, &planner->gpus.usable, planner->error))
+        return false;
+    const char *list = planner->config->devices.value;
+    return !list || devices_select(machine, list, &planner->gpus.usable, &planner->gpus.mask, planner->error);
 }
 
-static bool check_count(struct planner *planner, const char *choice)
+bool gpus_count_listed(struct planner *planner, int *count)
 {
-    const struct devices *devices = &planner->devices;
-    const struct planned_value *gpus = table_get(&planner->plan->values, "gpus");
-    int wanted = planner->job->gpus;
-    const char *under = choice          ? text_format(" with --devices %s", choice)
-                        : devices->mask ? text_format(" under %s", devices->mask)
-                                        : "";
-    if (planner->is_rank) {
-        int local_rank = planner->around.local_rank;
-        if (devices->count && (size_t)local_rank >= devices->count)
-            planner_note(
-                planner,
-                "warning: local rank %d sees %zu device%s%s, so it cannot use its local rank as a device%s",
-                local_rank, devices->count, devices->count == 1 ? "" : "s", under,
-                planner->around.slurm_job ? "; ask Slurm for --gpus-per-node, not --gpus-per-task" : "");
-        return true;
-    }
+    struct devices listed = {.mask_variable = "CUDA_VISIBLE_DEVICES"};
+    struct table unused = {0};
+    if (!devices_select(&planner->worker_env.machine, planner->config->devices.value, &listed, &unused,
+                        planner->error))
+        return false;
+    *count = (int)listed.count;
+    return true;
+}
+
+/* What narrowed the devices, to end a sentence with; or "". */
+static const char *narrowing(const struct planner *planner)
+{
+    if (planner->config->devices.value)
+        return text_format(" with --devices %s", planner->config->devices.value);
+    return planner->gpus.usable.mask ? text_format(" under %s", planner->gpus.usable.mask) : "";
+}
+
+static void warn_if_rank_has_none(struct planner *planner)
+{
+    const struct surroundings *rank = &planner->placement->surroundings;
+    const struct scheduler *scheduler = rank->scheduler;
+    size_t count = planner->gpus.usable.count;
+    if (!count || (size_t)rank->local_rank < count)
+        return;
+    const char *advice = "";
+    if (scheduler && scheduler->gpus_per_task_option)
+        advice = text_format("; ask %s for %s, not %s", scheduler->title, scheduler->gpus_per_node_option,
+                             scheduler->gpus_per_task_option);
+    notice_add(&planner->plan->notices, NOTICE_WARNING,
+               "local rank %d sees %zu device%s%s, so it cannot use its local rank as a device%s",
+               rank->local_rank, count, count == 1 ? "" : "s", narrowing(planner), advice);
+}
+
+static bool check_count(struct planner *planner)
+{
+    const struct devices *devices = &planner->gpus.usable;
+    const struct machine *machine = &planner->worker_env.machine;
+    struct count wanted = planner->placement->gpus;
     if (!devices->count) {
-        struct setting asked;
-        if (setting_final(planner, "gpus", &asked) && (wanted > 1 || asked.strength > BY_DEFAULT))
-            planner_note(planner, "no GPU found%s; going on as for %d (--devices cpu silences this)", under,
-                         wanted);
+        if (wanted.number > 1 || wanted.source != COUNT_DEFAULT)
+            notice_add(&planner->plan->notices, NOTICE_NOTE,
+                       "no GPU found%s; going on as for %d (--devices cpu silences this)", narrowing(planner),
+                       wanted.number);
         return true;
     }
-    if (devices->count >= (size_t)wanted)
+    if (devices->count >= (size_t)wanted.number)
         return true;
-    const char *problem = text_format(
-        "%d GPUs were asked for (%s), but %zu %s device%s can be used%s", wanted, gpus->origin,
-        devices->count, devices->vendor ? devices->vendor : "GPU", devices->count == 1 ? "" : "s", under);
+    const char *problem =
+        text_format("%d GPUs were asked for (%s), but %zu %s device%s can be used%s", wanted.number,
+                    wanted.origin, devices->count, devices->vendor ? devices->vendor : "GPU",
+                    devices->count == 1 ? "" : "s", narrowing(planner));
     /* A dry run on a workstation is often meant for a larger machine. */
-    if (planner->machine.dry_run && !*planner->machine.sysroot && !*under) {
-        planner_note(planner, "warning: %s here", problem);
+    if (machine->dry_run && !*machine->sysroot && !*narrowing(planner)) {
+        notice_add(&planner->plan->notices, NOTICE_WARNING, "%s here", problem);
         return true;
     }
     return FAIL(planner->error, "%s", problem) || HELP(planner->error, "ask for fewer, or use --gpus auto");
 }
 
-bool check_devices(struct planner *planner)
+bool gpus_settle(struct planner *planner)
 {
-    const char *choice, *bind;
-    if (!planner_devices_choice(planner, &choice) || !planner_bind_mode(planner, &bind))
+    const struct config *config = planner->config;
+    struct plan *plan = planner->plan;
+    if (!planner_apply_key(planner, KEY_DEVICES) || !planner_apply_key(planner, KEY_BIND))
         return false;
-    planner->stage.bind = bind ? (enum bind_mode)text_index(bind, bind_mode_names) : BIND_NONE;
-    planner->job->binds = planner->stage.bind;
-    /* --nproc-per-node counts processes, which may share devices or use none. */
-    planner->job->wants_gpus = !text_equal(choice, "cpu") && !planner_option(planner, "processes");
-    planner->plan->needs.devices = planner->job->wants_gpus ? planner->job->gpus : 0;
-    if (choice)
-        table_set(&planner->plan->env, "TRAINRUN_DEVICES", choice);
-    if (!ranks_run_here(planner)) {
-        planner->stage.devices = choice;
-        planner->stage.counts_devices = planner->job->wants_gpus;
+    const char *list = config->devices.value;
+    plan->wants_gpus = !text_equal(list, "cpu") && !config->counts_processes;
+    if (list)
+        worker_env_export(planner, "devices", list);
+    if (!placement_runs_here(planner->placement)) {
+        plan->work.devices = list;
+        plan->work.counts_devices = plan->wants_gpus;
         return true;
     }
-    if (!planner->job->wants_gpus && !choice && !planner->stage.bind)
+    if (!plan->wants_gpus && !list && !binding_mode_named(config->bind.value))
         return true;
-    if (!planner_find_devices(planner))
+    if (!gpus_find(planner))
         return false;
-    table_update(&planner->plan->env, &planner->device_env);
-    planner->plan->vendor = planner->devices.vendor;
-    return !planner->job->wants_gpus || planner->request->checking || check_count(planner, choice);
+    worker_env_change(planner, &planner->gpus.mask);
+    plan->vendor = planner->gpus.usable.vendor;
+    /* --check reports a lack of devices itself, among the rest. */
+    if (!plan->wants_gpus || config->check.value)
+        return true;
+    if (!planner->placement->is_rank)
+        return check_count(planner);
+    warn_if_rank_has_none(planner);
+    return true;
 }

@@ -1,91 +1,113 @@
-/* The ranks that this very process starts or becomes: the launchers `local` and `none`. */
-#include "planner.h"
+#include "own_ranks.h"
 
-#include "trainrun/base/env.h"
+#include "worker_env.h"
+#include "worker_line.h"
 
 enum { MAX_WORDS_ON_A_NODE = 1000000 };
 
-static struct seat own_seat(const struct planner *planner, bool drives_all)
+static struct share own_share(const struct placement *placement)
 {
-    const struct job *job = planner->job;
-    int node_rank = job->node_rank > 0 ? job->node_rank : 0;
-    struct seat seat = {.first_rank = node_rank * job->gpus,
-                        .count = job->gpus,
-                        .local_size = job->gpus,
-                        .world_size = job->world_size,
-                        .node_rank = node_rank,
-                        .nodes = job->nodes};
-    if (planner->is_rank)
-        seat = seat_of_task(&planner->around, 1);
-    else if (drives_all)
-        seat = (struct seat){.count = 1, .local_size = 1, .world_size = 1, .nodes = 1};
-    seat.master_addr = job->master_addr;
-    seat.master_port = master_port_of(planner);
-    return seat;
+    const struct world *world = &placement->world;
+    int node_rank = world->node_rank > 0 ? world->node_rank : 0;
+    struct share share = {.first_rank = node_rank * world->ranks_per_node,
+                          .count = world->ranks_per_node,
+                          .local_size = world->ranks_per_node,
+                          .world_size = world->size,
+                          .node_rank = node_rank,
+                          .nodes = world->nodes};
+    if (placement->is_rank)
+        share = layout_share_of_task(&placement->surroundings, 1);
+    else if (placement_drives_all(placement))
+        share = (struct share){.count = 1, .local_size = 1, .world_size = 1, .nodes = 1};
+    share.master_addr = world->master_addr;
+    share.master_port = placement_port(placement);
+    return share;
 }
 
 static void warn_of_lone_ranks(struct planner *planner)
 {
-    const struct table *env = &planner->env;
-    bool has_pmi =
-        env_get(env, "PMI_RANK") || env_get(env, "PMIX_RANK") || env_get(env, "OMPI_COMM_WORLD_RANK");
-    if (planner->is_rank && planner->job->needs_mpi && planner->job->world_size > 1 && !has_pmi &&
-        planner->around.rank == 0)
-        planner_note(
-            planner,
-            "warning: the worker needs MPI, but %s shows no MPI world, so each rank may train alone%s",
-            planner->around.description,
-            planner->around.engine == RANKS_SLURM ? "; give srun --mpi=pmix or --mpi=pmi2" : "");
+    const struct placement *placement = planner->placement;
+    const struct surroundings *rank = &placement->surroundings;
+    bool is_first_of_many = placement->is_rank && rank->rank == 0 && placement->world.size > 1;
+    if (!is_first_of_many || !placement->world.needs_mpi ||
+        surroundings_offer_mpi(&planner->worker_env.inherited))
+        return;
+    const char *advice = rank->is_task ? rank->scheduler->mpi_advice : NULL;
+    notice_add(&planner->plan->notices, NOTICE_WARNING,
+               "the worker needs MPI, but %s shows no MPI world, so each rank may train alone%s%s",
+               rank->description, advice ? "; " : "", advice ? advice : "");
 }
 
-/* With no supervisor, the one rank's variables are the plan's own. */
-static void become_worker(struct planner *planner, const struct table *shared, bool drives_all)
+/* One process that drives several devices is no rank, and may start its own. It gets a master only on
+ * request. */
+static struct table without_rank_variables(const struct config *config, const struct table *env,
+                                           const struct table *common)
 {
-    struct plan *plan = planner->plan;
-    struct rank_plan *first = &plan->ranks.items[0];
-    plan->worker =
-        (struct words){first->argv.items + first->argv.count - plan->worker.count, plan->worker.count};
-    /* One process that drives several devices is no rank, and may start its own. */
-    for (size_t i = 0; i < first->env.count; i++) {
-        const char *name = first->env.entries[i].key;
-        bool asked = text_starts_with(name, "MASTER_") &&
-                     (planner_option(planner, "master_addr") || planner_option(planner, "master_port"));
-        if (!drives_all || asked || !(table_get(shared, name) || text_ends_with(name, "RANK")))
-            table_set(&plan->env, name, first->env.entries[i].value);
+    bool wants_master = config_asked(config->master_addr.origin) || config_asked(config->master_port.origin);
+    struct table kept = {0};
+    for (size_t i = 0; i < env->count; i++) {
+        const char *name = env->entries[i].key;
+        bool marks_rank = table_get(common, name) || text_ends_with(name, "RANK");
+        if (!marks_rank || (wants_master && text_starts_with(name, "MASTER_")))
+            table_set(&kept, name, env->entries[i].value);
     }
-    first->env = (struct table){0};
-    plan->claimed_port = plan->job.world_size > 1 && !drives_all ? plan->claimed_port : 0;
+    return kept;
 }
 
-bool plan_own_ranks(struct planner *planner)
+/* With no parent to set them, the one rank's variables are the plan's own. */
+static void become_worker(struct planner *planner, const struct table *common)
 {
     struct plan *plan = planner->plan;
-    bool drives_all = plan->job.launcher == LAUNCHER_NONE && !planner->is_rank && plan->job.gpus > 1;
-    struct seat seat = own_seat(planner, drives_all);
-    if (drives_all && planner->stage.bind)
+    struct rank_plan *rank = &plan->ranks.items[0];
+    bool drives_all = placement_drives_all(&plan->placement);
+    size_t before = rank->argv.count - plan->worker.count;
+    plan->worker = (struct words){rank->argv.items + before, plan->worker.count};
+    if (drives_all)
+        rank->env = without_rank_variables(planner->config, &rank->env, common);
+    worker_env_change(planner, &rank->env);
+    rank->env = (struct table){0};
+    /* No peer will call, so the port may be anybody's. */
+    if (plan->placement.world.size == 1 || drives_all)
+        plan->placement.claimed_port = 0;
+}
+
+static bool check_share(struct planner *planner, const struct share *share)
+{
+    const struct plan *plan = planner->plan;
+    if (placement_drives_all(&plan->placement) && binding_mode_named(planner->config->bind.value))
         return FAIL(planner->error, "--bind places ranks, but here one process drives all %d devices",
-                    plan->job.gpus);
-    if ((double)seat.count * (double)plan->worker.count > MAX_WORDS_ON_A_NODE)
-        return FAIL(planner->error, "%d ranks of %zu words each are past the limit of %d words", seat.count,
+                    plan->placement.world.ranks_per_node);
+    if ((double)share->count * (double)plan->worker.count > MAX_WORDS_ON_A_NODE)
+        return FAIL(planner->error, "%d ranks of %zu words each are past the limit of %d words", share->count,
                     plan->worker.count, MAX_WORDS_ON_A_NODE);
-    split_env(planner, true);
+    return true;
+}
+
+bool own_ranks_plan(struct planner *planner)
+{
+    struct plan *plan = planner->plan;
+    struct share share = own_share(&plan->placement);
+    if (!check_share(planner, &share))
+        return false;
+    worker_line_hand_over(planner, true);
+    if (!placement_drives_all(&plan->placement) && !worker_env_check_claims(planner))
+        return false;
     warn_of_lone_ranks(planner);
     /* A default of ours gives way to the recipe's variables too. */
     struct table env = {0};
-    struct machine machine = planner->machine;
-    table_update(&env, &planner->env);
+    struct machine machine = planner->worker_env.machine;
+    table_update(&env, &planner->worker_env.inherited);
     table_update(&env, &plan->env);
     machine.env = &env;
-    if (!ranks_lay_out(&planner->stage, &seat, &machine, &planner->devices, &plan->ranks, &plan->notes,
-                       planner->error))
+    if (!layout_ranks(&plan->work, &share, &machine, &planner->gpus.usable, &plan->ranks, &plan->notices,
+                      planner->error))
         return false;
-    struct table shared = seat_env(&seat, &planner->stage, &env);
+    struct table common = layout_common_env(&share, &plan->work, &env);
     plan->argv = plan->ranks.items[0].argv;
     plan->worker_starts_here = true;
-    if (plan->job.launcher == LAUNCHER_LOCAL) {
-        table_update(&plan->env, &shared);
-        return true;
-    }
-    become_worker(planner, &shared, drives_all);
+    if (plan->placement.engine->execs_worker)
+        become_worker(planner, &common);
+    else
+        worker_env_change(planner, &common);
     return true;
 }

@@ -1,17 +1,14 @@
-/* Which of several sources gives an option its value. */
-#include "planner.h"
+#include "settings.h"
 
 #include <string.h>
 
+#include "batch.h"
+#include "rate.h"
 #include "trainrun/base/arena.h"
 #include "trainrun/base/env.h"
 #include "trainrun/base/path.h"
 #include "trainrun/base/placeholder.h"
-
-const struct recipe_option *planner_recipe_option(const struct planner *planner, const char *name)
-{
-    return table_get(&planner->recipe->options, name);
-}
+#include "wishes.h"
 
 struct value setting_spelled(const struct recipe_option *option, struct value value)
 {
@@ -37,18 +34,23 @@ static bool convert(struct planner *planner, const struct recipe_option *option,
     return option_convert(&spec, label, text, value, planner->error);
 }
 
-/* Leaves the setting unset where the expression is missing or None. */
+/* Leaves the setting as it is where the expression is missing or None. `source` has all but the value. */
 static bool from_recipe(struct planner *planner, const struct recipe_option *option, const struct expr *expr,
-                        enum strength strength, const char *origin, struct setting *setting)
+                        struct setting source, struct setting *setting)
 {
-    const char *text;
-    if (!planner_text(planner, expr, NULL, &text))
+    const char *text = NULL;
+    if (expr && !expr_text(expr, &planner->scope, NULL, true, &text, planner->error))
         return false;
     if (!text)
         return true;
-    *setting = (struct setting){.strength = strength, .origin = origin};
+    *setting = source;
     return convert(planner, option, option->spec.name, text, &setting->value) ||
            LOCATE(planner->error, expr_position(expr));
+}
+
+static struct setting source_of(enum strength strength, const char *origin)
+{
+    return (struct setting){.strength = strength, .origin = origin};
 }
 
 /* A value that other options spell is as strong as the strongest of them. */
@@ -56,17 +58,17 @@ static bool from_other_options(struct planner *planner, const struct recipe_opti
                                struct setting *setting)
 {
     struct table names = {0};
-    struct setting strongest = {.strength = BY_DEFAULT, .origin = "the recipe's default"};
+    struct setting strongest = source_of(BY_DEFAULT, "the recipe's default");
     expr_mentions(option->from, NULL, &names);
     for (size_t i = 0; i < names.count; i++) {
-        const struct recipe_option *other = planner_recipe_option(planner, names.entries[i].key);
+        const struct recipe_option *other = recipe_option_named(planner->recipe, names.entries[i].key);
         struct setting source = {0};
         if (other && !other->standard && !setting_final(planner, other->spec.name, &source))
             return false;
         if (source.strength > strongest.strength)
             strongest = source;
     }
-    return from_recipe(planner, option, option->from, strongest.strength, strongest.origin, setting);
+    return from_recipe(planner, option, option->from, strongest, setting);
 }
 
 static bool from_preset(struct planner *planner, const struct recipe_option *option, struct setting *setting)
@@ -79,42 +81,53 @@ static bool from_preset(struct planner *planner, const struct recipe_option *opt
     const struct table *values =
         preset.value.text ? table_get(&planner->recipe->presets, preset.value.text) : NULL;
     const struct expr *expr = values ? table_get(values, option->spec.name) : NULL;
-    return !expr || from_recipe(planner, option, expr, BY_PRESET,
-                                text_format("the preset %s", preset.value.text), setting);
+    return !expr ||
+           from_recipe(planner, option, expr,
+                       source_of(BY_PRESET, text_format("the preset %s", preset.value.text)), setting);
 }
 
+static struct setting from_word(const struct recipe_option *option, const struct occurrence *word)
+{
+    const char *flag = word->flag ? word->flag : "a word";
+    struct setting setting = {word->value, BY_WORD, text_format("%s, after the recipe", flag), flag, false};
+    int own = option->standard_choices.count ? text_index(word->value.text, option->spec.choices) : -1;
+    if (own >= 0)
+        setting.value = value_text(option->standard_choices.items[own]);
+    return setting;
+}
+
+/* Strongest first. */
 static bool from_sources(struct planner *planner, const struct recipe_option *option, struct setting *setting)
 {
     const char *name = option->spec.name;
     const struct occurrence *word = options_last(&planner->request->typed, name);
-    const struct occurrence *flag = option->standard ? options_last(&planner->request->options, name) : NULL;
-    const char *variable = option->variable ? env_nonempty(&planner->env, option->variable) : NULL;
     if (word) {
-        *setting =
-            (struct setting){word->value, BY_WORD,
-                             text_format("%s, after the recipe", word->flag ? word->flag : "a word"), false};
-        int own = option->standard_choices.count ? text_index(word->value.text, option->spec.choices) : -1;
-        if (own >= 0)
-            setting->value = value_text(option->standard_choices.items[own]);
+        *setting = from_word(option, word);
         return true;
     }
-    if (flag) {
-        *setting = (struct setting){.strength = BY_OPTION, .origin = flag->flag};
-        return convert(planner, option, flag->flag, flag->value.text, &setting->value);
+    struct config_text flag =
+        option->standard ? config_setting(planner->config, name) : (struct config_text){0};
+    if (config_asked(flag.origin)) {
+        *setting =
+            (struct setting){.strength = BY_OPTION, .origin = flag.origin.name, .flag = flag.origin.name};
+        return convert(planner, option, flag.origin.name, flag.value, &setting->value);
     }
-    if (!from_recipe(planner, option, table_get(&planner->recipe->set, name), BY_SET, "the recipe's 'set'",
-                     setting))
+    if (!from_recipe(planner, option, table_get(&planner->recipe->set, name),
+                     source_of(BY_SET, "the recipe's 'set'"), setting))
         return false;
-    if (!setting->strength && variable) {
-        *setting = (struct setting){.strength = BY_VARIABLE, .origin = text_format("$%s", option->variable)};
-        return convert(planner, option, option->variable, variable, &setting->value);
-    }
-    return setting->strength || from_preset(planner, option, setting);
+    if (setting->strength)
+        return true;
+    const char *variable =
+        option->variable ? env_nonempty(&planner->worker_env.inherited, option->variable) : NULL;
+    if (!variable)
+        return from_preset(planner, option, setting);
+    *setting = source_of(BY_VARIABLE, text_format("$%s", option->variable));
+    return convert(planner, option, option->variable, variable, &setting->value);
 }
 
 bool setting_given(struct planner *planner, const char *name, struct setting *setting)
 {
-    const struct recipe_option *option = planner_recipe_option(planner, name);
+    const struct recipe_option *option = recipe_option_named(planner->recipe, name);
     struct setting spelled = {0};
     *setting = (struct setting){0};
     if (!from_sources(planner, option, setting) ||
@@ -127,11 +140,11 @@ bool setting_given(struct planner *planner, const char *name, struct setting *se
 
 bool setting_base(struct planner *planner, const char *name, struct setting *setting)
 {
-    const struct recipe_option *option = planner_recipe_option(planner, name);
+    const struct recipe_option *option = recipe_option_named(planner->recipe, name);
     if (!setting_given(planner, name, setting))
         return false;
-    return setting->strength ||
-           from_recipe(planner, option, option->fallback, BY_DEFAULT, "the recipe's default", setting);
+    return setting->strength || from_recipe(planner, option, option->fallback,
+                                            source_of(BY_DEFAULT, "the recipe's default"), setting);
 }
 
 void setting_store(struct planner *planner, const char *name, struct setting setting)
@@ -139,66 +152,72 @@ void setting_store(struct planner *planner, const char *name, struct setting set
     table_set(&planner->settings, name, memcpy(NEW(struct setting), &setting, sizeof setting));
 }
 
-/* Ranks that each plan for themselves can only agree on a seed through something that names the job. */
+/* A seed that must be the same in several trainruns can only come from something that names the job. */
 static bool draw_seed(struct planner *planner, struct setting *seed)
 {
-    const struct table *env = planner->request->machine.env;
-    bool planned_many_times = planner->around.standing == STANDING_NODE ||
-                              (planner->around.standing == STANDING_RANK && planner->around.world_size > 1);
-    const char *job = env_nonempty(env, "PMIX_NAMESPACE"), *step = env_nonempty(env, "SLURM_STEP_ID");
+    const struct surroundings *surroundings = &planner->placement->surroundings;
+    bool one_of_many =
+        surroundings->role == ROLE_NODE || (surroundings->role == ROLE_RANK && surroundings->world_size > 1);
     seed->origin = text_format("%s, drawn at random", seed->origin);
-    /* A requeued job must resume with the seed that it began with. */
-    if (!planned_many_times && !(planner_option(planner, "requeue") && planner->around.slurm_job)) {
+    if (one_of_many) {
+        const char *launch = surroundings_launch_name(surroundings, planner->request->machine.env);
+        if (!launch)
+            return FAIL(planner->error, "a random seed would differ between the processes of this job, which "
+                                        "each run trainrun") ||
+                   HELP(planner->error, "give a number, or let trainrun start the ranks");
+        seed->value = value_int(text_hash(launch) & PLAN_MAX_SEED);
+    } else if (planner->config->requeue.value && surroundings->job_id) {
+        /* A requeued job must resume with the seed that it began with. */
+        seed->value = value_int(text_hash(text_format("%s.", surroundings->job_id)) & PLAN_MAX_SEED);
+    } else {
         seed->value = value_placeholder(placeholder_marker(PLACEHOLDER_SEED));
-        return true;
     }
-    if (!job || !planned_many_times)
-        job = planner->around.slurm_job
-                  ? text_format("%s.%s", planner->around.slurm_job, step && planned_many_times ? step : "")
-                  : NULL;
-    if (!job)
-        return FAIL(
-                   planner->error,
-                   "a random seed would differ between the processes of this job, which each run trainrun") ||
-               HELP(planner->error, "give a number, or let trainrun start the ranks");
-    seed->value = value_int(text_hash(job) & PLAN_MAX_SEED);
     return true;
+}
+
+/* trainrun's own, for an option that the recipe gives none. */
+static struct value last_resort(const struct recipe *recipe, const struct recipe_option *option)
+{
+    if (text_equal(option->spec.name, "dir"))
+        return value_text(recipe->folder);
+    if (text_equal(option->spec.name, "python"))
+        return value_text("python3");
+    return option->spec.type == OPTION_SWITCH ? value_bool(false) : value_none();
+}
+
+/* A record's paths are under `set`, and relative to its `cwd` already. */
+static bool is_path_from_here(const char *name, struct setting setting)
+{
+    if (text_equal(name, "dir"))
+        return setting.strength != BY_SET;
+    return text_equal(name, "python") && setting.strength == BY_OPTION && strchr(setting.value.text, '/');
 }
 
 static bool resolve_plain(struct planner *planner, const char *name, struct setting *setting)
 {
-    const struct recipe_option *option = planner_recipe_option(planner, name);
+    struct value fallback = last_resort(planner->recipe, recipe_option_named(planner->recipe, name));
     if (!setting_base(planner, name, setting))
         return false;
-    bool is_dir = text_equal(name, "dir");
-    if (!setting->strength && (is_dir || text_equal(name, "python")))
-        *setting = (struct setting){value_text(is_dir ? planner->recipe->folder : "python3"), BY_DEFAULT,
-                                    "the default", false};
-    if (!setting->strength && option->spec.type == OPTION_SWITCH)
-        *setting = (struct setting){value_bool(false), BY_DEFAULT, "the default", false};
-    /* The path must still hold after the change of folder. A record's own is relative to that folder already.
-     */
-    bool is_path = is_dir || (text_equal(name, "python") && setting->strength == BY_OPTION &&
-                              strchr(setting->value.text, '/'));
-    if (is_path && planner->recipe->cwd && setting->strength != BY_SET)
+    if (!setting->strength && fallback.kind != VALUE_NONE)
+        *setting = (struct setting){fallback, BY_DEFAULT, .origin = "the default"};
+    /* The path must still hold after the change of folder. */
+    if (planner->recipe->parts[KEY_CWD].expr && is_path_from_here(name, *setting))
         setting->value = value_text(path_absolute(setting->value.text));
-    if (text_equal(name, "seed") && setting->value.kind == VALUE_TEXT)
-        return draw_seed(planner, setting);
-    return true;
+    bool is_random_seed = text_equal(name, "seed") && setting->value.kind == VALUE_TEXT;
+    return !is_random_seed || draw_seed(planner, setting);
 }
 
 bool setting_final(struct planner *planner, const char *name, struct setting *setting)
 {
+    /* Values that are worked out together. */
     static const struct {
         const char *names[6], *task;
         bool (*resolve)(struct planner *planner);
     } groups[] = {
-        {{"gpus"}, "'gpus'", resolve_gpus},
-        {{"nodes", "world_size"}, "the size of the job", resolve_nodes},
-        {{"batch_size", "global_batch_size", "max_batch_size", "grad_accum"},
-         "the batch size",
-         resolve_batch},
-        {{"scaled_lr"}, "'scaled_lr'", resolve_rate},
+        {{"gpus"}, "'gpus'", wishes_settle_gpus},
+        {{"nodes", "world_size"}, "the size of the job", wishes_settle_nodes},
+        {{"batch_size", "global_batch_size", "max_batch_size", "grad_accum"}, "the batch size", batch_settle},
+        {{"scaled_lr"}, "'scaled_lr'", rate_settle},
     };
     for (size_t i = 0; i < COUNT_OF(groups) && !table_get(&planner->settings, name); i++)
         if (text_index(name, groups[i].names) >= 0 &&
@@ -216,19 +235,4 @@ bool setting_final(struct planner *planner, const char *name, struct setting *se
         return false;
     setting_store(planner, name, *setting);
     return true;
-}
-
-bool recipe_takes(const struct recipe *recipe, const char *name)
-{
-    if (text_index(name, LIST_OF("gpus", "nodes", "dir")) >= 0)
-        return true;
-    if (text_equal(name, "preset"))
-        return recipe->presets.count;
-    if (text_equal(name, "python"))
-        return recipe_uses(recipe, "python") || recipe_uses(recipe, "program");
-    if (text_ends_with(name, "batch_size"))
-        return recipe_uses(recipe, "batch_size") || recipe_uses(recipe, "global_batch_size");
-    if (text_index(name, LIST_OF("lr", "lr_scaling", "reference_batch")) >= 0)
-        return recipe_uses(recipe, "lr") || recipe_uses(recipe, "scaled_lr");
-    return recipe_uses(recipe, name);
 }

@@ -157,11 +157,9 @@ static bool compile_per_rank(struct compiler *compiler, const struct doc_node *n
            compile_env(compiler, doc_get(node, "env"), &recipe->rank_env);
 }
 
+/* The planner, which knows the engines, checks their names. */
 static bool compile_engine_words(struct compiler *compiler, const struct doc_node *map, struct recipe *recipe)
 {
-    if (map &&
-        !doc_expect_keys(map, LIST_OF("mpirun", "horovodrun", "srun"), "'engine_words'", compiler->error))
-        return false;
     for (size_t i = 0; map && i < map->members.count; i++) {
         struct sequence *lines = NEW(struct sequence);
         if (!sequence_compile(compiler, doc_member_at(map, i)->value, LEAF_LINE, "'engine_words'", lines))
@@ -171,40 +169,43 @@ static bool compile_engine_words(struct compiler *compiler, const struct doc_nod
     return true;
 }
 
-static bool compile_plain_keys(struct compiler *compiler, struct recipe *recipe)
+static bool compile_part(struct compiler *compiler, const struct key_row *key, const struct doc_node *node,
+                         struct recipe_part *part)
 {
-    const struct {
-        const char *key;
-        const struct expr **expr;
-    } templates[] = {
-        {"launcher", &recipe->launcher}, {"mpi", &recipe->mpi}, {"devices", &recipe->devices},
-        {"bind", &recipe->bind},         {"cwd", &recipe->cwd},
-    };
-    const struct {
-        const char *key;
-        enum leaf_kind kind;
-        struct sequence *sequence;
-    } sequences[] = {
-        {"command", LEAF_LINE, &recipe->command}, {"launcher_args", LEAF_LINE, &recipe->launcher_args},
-        {"rest", LEAF_TEXT, &recipe->rest},       {"steps", LEAF_STEP, &recipe->steps},
-        {"files", LEAF_FILE, &recipe->files},     {"folders", LEAF_TEXT, &recipe->folders},
-        {"clears", LEAF_TEXT, &recipe->clears},   {"reads", LEAF_TEXT, &recipe->reads},
-        {"writes", LEAF_TEXT, &recipe->writes},   {"forward", LEAF_TEXT, &recipe->forward},
-        {"refuse", LEAF_RULE, &recipe->refuse},   {"warn", LEAF_RULE, &recipe->warn},
-    };
-    for (size_t i = 0; i < COUNT_OF(templates); i++) {
-        const struct doc_node *node = doc_get(recipe->doc, templates[i].key);
-        if (node && !recipe_compile_template(compiler, node, text_format("'%s'", templates[i].key),
-                                             templates[i].expr))
+    static const enum leaf_kind leaves[] = {
+        [FORM_LINES] = LEAF_LINE, [FORM_TEXTS] = LEAF_TEXT, [FORM_PLAN_LIST] = LEAF_TEXT,
+        [FORM_RULES] = LEAF_RULE, [FORM_FILES] = LEAF_FILE, [FORM_STEPS] = LEAF_STEP};
+    switch (key->form) {
+    case FORM_OWN:
+        return true;
+    case FORM_TEMPLATE:
+        return recipe_compile_template(compiler, node, text_format("'%s'", key->name), &part->expr);
+    case FORM_DATA:
+        return recipe_compile_data(compiler, node, &part->expr);
+    case FORM_VARIABLES:
+        return compile_env(compiler, node, &part->variables);
+    default:
+        return sequence_compile(compiler, node, leaves[key->form], text_format("'%s'", key->name),
+                                &part->sequence);
+    }
+}
+
+static bool compile_keys(struct compiler *compiler, struct recipe *recipe)
+{
+    const struct doc_node *doc = recipe->doc, *description = doc_get(doc, "description");
+    if (description && !doc_expect(description, DOC_SCALAR, "'description'", compiler->error))
+        return false;
+    recipe->description = description ? text_trim(description->text) : "";
+    if (!read_parsing_rules(recipe, compiler->error) || !compile_settings(compiler, recipe) ||
+        !compile_lets(compiler, recipe))
+        return false;
+    for (enum key key = 0; key < KEY_COUNT; key++) {
+        const struct doc_node *node = doc_get(doc, key_names[key]);
+        if (node && !compile_part(compiler, &key_rows[key], node, &recipe->parts[key]))
             return false;
     }
-    for (size_t i = 0; i < COUNT_OF(sequences); i++) {
-        const struct doc_node *node = doc_get(recipe->doc, sequences[i].key);
-        if (node && !sequence_compile(compiler, node, sequences[i].kind,
-                                      text_format("'%s'", sequences[i].key), sequences[i].sequence))
-            return false;
-    }
-    return recipe_compile_data(compiler, doc_get(recipe->doc, "hosts"), &recipe->hosts);
+    return compile_per_rank(compiler, doc_get(doc, "per_rank"), recipe) &&
+           compile_engine_words(compiler, doc_get(doc, "engine_words"), recipe);
 }
 
 const struct recipe *recipe_load(struct recipe_file file, const char *search_path, struct error *error)
@@ -212,31 +213,11 @@ const struct recipe *recipe_load(struct recipe_file file, const char *search_pat
     struct recipe *recipe = NEW(struct recipe);
     struct compiler compiler = {.error = error};
     recipe->name = file.name;
-    if (!recipe_merge(file, search_path, recipe, error))
+    if (!recipe_merge(file, search_path, recipe, error) || !compile_keys(&compiler, recipe))
         return NULL;
-    const struct doc_node *doc = recipe->doc, *description = doc_get(doc, "description");
-    bool ok = (!description || doc_expect(description, DOC_SCALAR, "'description'", error)) &&
-              read_parsing_rules(recipe, error) && compile_settings(&compiler, recipe) &&
-              compile_lets(&compiler, recipe) && compile_plain_keys(&compiler, recipe) &&
-              compile_env(&compiler, doc_get(doc, "env"), &recipe->env) &&
-              compile_env(&compiler, doc_get(doc, "given_env"), &recipe->given_env) &&
-              compile_per_rank(&compiler, doc_get(doc, "per_rank"), recipe) &&
-              compile_engine_words(&compiler, doc_get(doc, "engine_words"), recipe);
-    recipe->description = ok && description ? text_trim(description->text) : "";
     recipe->mentions = compiler.mentions;
     /* A command that has a place for unknown words wants them, unless the recipe says otherwise. */
-    if (!doc_get(doc, "unknown"))
-        recipe->forwards_unknown = recipe_uses(recipe, "rest");
-    return ok ? recipe : NULL;
-}
-
-bool recipe_uses(const struct recipe *recipe, const char *name)
-{
-    const struct recipe_option *option = table_get(&recipe->options, name);
-    return (option && option->declared) || table_get(&recipe->mentions, name);
-}
-
-bool recipe_is_runnable(const struct recipe *recipe)
-{
-    return doc_get(recipe->doc, "command");
+    if (!doc_get(recipe->doc, "unknown"))
+        recipe->forwards_unknown = recipe_uses_fact(recipe, "rest");
+    return recipe;
 }

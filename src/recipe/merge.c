@@ -7,17 +7,6 @@
 #include "trainrun/base/number.h"
 #include "trainrun/base/path.h"
 
-static const char *const all_keys[] = {
-    "version",      "description", "extends", "options",  "unknown", "abbreviations", "help_option",
-    "presets",      "set",         "let",     "dir",      "python",  "launcher",      "launcher_args",
-    "engine_words", "mpi",         "devices", "bind",     "hosts",   "command",       "rest",
-    "env",          "given_env",   "forward", "per_rank", "cwd",     "folders",       "clears",
-    "files",        "steps",       "reads",   "writes",   "refuse",  "warn",          NULL};
-static const char *const appended_keys[] = {"forward", "folders", "clears", "files", "steps",
-                                            "reads",   "writes",  "refuse", "warn",  NULL};
-static const char *const mapped_keys[] = {"set", "let", "env", "given_env", "engine_words", "per_rank", NULL};
-static const char *const twice_mapped_keys[] = {"options", "presets", NULL};
-
 struct merger {
     const char *search_path;
     struct words open, done; /* what identifies each file */
@@ -57,9 +46,10 @@ static const struct doc_node *merge_lists(const struct doc_node *base, const str
 static bool merge_key(struct merger *merger, const char *key, const struct doc_member *member)
 {
     const struct doc_node *base = doc_get(merger->doc, key), *value = member->value;
-    int levels = text_index(key, twice_mapped_keys) >= 0 ? 2 : text_index(key, mapped_keys) >= 0;
-    bool appends = text_index(key, appended_keys) >= 0;
-    if (text_equal(key, "extends") || ((levels || appends) && doc_is_null(value)))
+    enum key_merge merge = key_rows[text_index(key, key_names)].merge;
+    int levels = (merge == MERGE_ONE_LEVEL) + 2 * (merge == MERGE_TWO_LEVELS);
+    bool appends = merge == MERGE_APPEND;
+    if (merge == MERGE_NEVER || (merge != MERGE_REPLACE && doc_is_null(value)))
         return true;
     if (levels && !doc_expect(value, DOC_MAP, text_format("'%s'", key), merger->error))
         return false;
@@ -74,11 +64,11 @@ static bool merge_key(struct merger *merger, const char *key, const struct doc_m
  */
 static bool check_keys(const struct doc_node *doc, struct error *error)
 {
-    if (doc_expect_keys(doc, all_keys, "the recipe", error))
+    if (doc_expect_keys(doc, key_names, "the recipe", error))
         return true;
     const char *key = NULL;
     for (size_t i = doc->members.count; i--;)
-        key = text_index(doc_key_at(doc, i), all_keys) < 0 ? doc_key_at(doc, i) : key;
+        key = text_index(doc_key_at(doc, i), key_names) < 0 ? doc_key_at(doc, i) : key;
     if (text_index(
             key, LIST_OF("script", "args", "arguments", "cmd", "run", "program", "entrypoint", "exec")) >= 0)
         return HELP(error, "the worker's words go in 'command', as in 'command: ${python} ${dir}/train.py "

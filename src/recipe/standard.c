@@ -3,14 +3,16 @@
 
 #include <float.h>
 
+#include "trainrun/base/bounds.h"
+
 #define BETWEEN(least, most) .has_min = true, .min = (least), .has_max = true, .max = (most)
 #define COUNT_UP_TO(most) .type = OPTION_INT, BETWEEN(1, most)
 #define MAX_BATCH 1e12
 
 const struct option recipe_standard_options[STANDARD_OPTIONS] = {
-    {"gpus", LIST_OF("-n", "--gpus", "--gpus-per-node"), COUNT_UP_TO(4096), .keyword = "auto",
+    {"gpus", LIST_OF("-n", "--gpus", "--gpus-per-node"), COUNT_UP_TO(MAX_SLOTS), .keyword = "auto",
      .help = "GPUs per node"},
-    {"nodes", LIST_OF("-N", "--nodes"), COUNT_UP_TO(131072), .help = "Nodes"},
+    {"nodes", LIST_OF("-N", "--nodes"), COUNT_UP_TO(MAX_HOSTS), .help = "Nodes"},
     {"batch_size", LIST_OF("-b", "--batch-size"), COUNT_UP_TO(MAX_BATCH), .help = "Batch size per device"},
     {"global_batch_size", LIST_OF("--global-batch-size"), COUNT_UP_TO(MAX_BATCH),
      .help = "Samples per optimiser step over the whole job"},

@@ -132,7 +132,8 @@ class Job:
         machine = machine or roomy_machine(box)
         words = ["-q", "-n", ranks, f"--sysroot={machine}"]
         if stage:
-            words = ["--stage", stage, "--supervise", f"--ranks-per-task={ranks}", f"--sysroot={machine}"]
+            words = ["--stage", "v2", "run", f"--dialect={stage}", "--supervise",
+                     f"--ranks-per-task={ranks}", f"--sysroot={machine}"]
         spawn.setdefault("preexec_fn", default_signals)
         self.process = box.spawn([*through, TRAINRUN, *words, *options, "--", *command],
                                  pass_fds=[self.witness.writer, *pass_fds], **spawn)

@@ -1,10 +1,14 @@
-/* A command line, one word a line, through both option parsers and the stage's words. */
+/* A command line, one word a line, through both option parsers, our own options and the words of a node's
+ * work. */
 #include <stdint.h>
 #include <stdlib.h>
 
 #include "trainrun/args/options.h"
 #include "trainrun/base/arena.h"
-#include "trainrun/launchers/stage.h"
+#include "trainrun/config/config.h"
+#include "trainrun/config/spellings.h"
+#include "trainrun/config/visibility.h"
+#include "trainrun/node/work.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -19,18 +23,32 @@ static const struct option table[] = {
     {"model", NULL, OPTION_TEXT, .positional = true},
 };
 
-static void check_stage(struct words words)
+static void check_work(struct words words)
 {
-    struct stage stage = {.ranks_per_task = 1, .sysroot = "", .worker = words}, decoded;
+    struct node_work work, decoded;
+    struct words encoded = {0};
     struct error error;
-    stage_decode(words, &decoded, &error);
-    struct words encoded = stage_encode(&stage, "trainrun", true);
-    if (!stage_decode((struct words){encoded.items + 2, encoded.count - 2}, &decoded, &error) ||
-        decoded.worker.count != words.count || words_contain(encoded, ":"))
+    work_decode(words, &decoded, &error);
+    work_init(&work);
+    work.worker = words;
+    work_encode(&work, true, &encoded);
+    if (!work_decode(encoded, &decoded, &error) || decoded.worker.count != words.count ||
+        words_contain(encoded, ":"))
         abort();
     for (size_t i = 0; i < words.count; i++)
         if (!text_equal(decoded.worker.items[i], words.items[i]))
             abort();
+}
+
+static void check_config(struct words words)
+{
+    struct config config;
+    struct error error;
+    config_init(&config);
+    if (config_parse(&config, config_options(NULL), words, &error) &&
+        spellings_restate(&config, config.nproc_per_node.value, &error) &&
+        visibility_settle(&config, 8, 4, &error) && visibility_hidden(&config, 5, 1) & ~BOTH_STREAMS)
+        abort();
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -48,8 +66,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         if (parsed.items[i].first_word + parsed.items[i].word_count > words.count ||
             !value_to_text(parsed.items[i].value))
             abort();
-    rank_list_valid(words.items[0], 8);
-    check_stage(words);
+    check_config(words);
+    check_work(words);
     arena_reset();
     return 0;
 }

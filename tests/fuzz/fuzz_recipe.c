@@ -5,28 +5,28 @@
 
 #include "trainrun/base/arena.h"
 #include "trainrun/base/source.h"
+#include "trainrun/doc/json.h"
 #include "trainrun/plan/plan.h"
+#include "trainrun/plan/print.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void plan_and_print(const struct recipe *recipe)
 {
-    static const struct option record = {.name = "record"};
-    struct occurrence recorded = {&record, "--record", .value = value_text("record")};
     struct table env = {0};
     table_set(&env, "HOME", "/home/user");
     table_set(&env, "API_TOKEN", "hunter22");
     /* Nothing can lie under /dev/null, so the recipe finds no file. */
-    struct request request = {.options = {.items = &recorded, .count = 1},
-                              .recipe = recipe,
-                              .machine = {"/dev/null", &env, true},
-                              .trainrun = "/bin/trainrun"};
+    struct request request = {
+        .recipe = recipe, .machine = {"/dev/null", &env, true}, .trainrun = "/bin/trainrun"};
+    config_init(&request.config);
+    request.config.record = (struct config_text){{LAYER_FLAG, "--record"}, "record"};
     struct plan plan;
     struct error error;
     if (!plan_build(&request, &plan, &error))
         return;
-    plan_to_sh(&plan);
-    cJSON *json = cJSON_Parse(json_finish(plan_to_json(&plan)));
+    print_as_script(&plan);
+    cJSON *json = cJSON_Parse(json_finish(print_as_json(&plan)));
     cJSON_Delete(json);
     /* What is recorded must open again. */
     const char *text = plan_experiment_text(&plan, "1");

@@ -43,7 +43,8 @@ struct parsed {
     struct occurrence *items;
     size_t count;
     struct words rest;
-    bool after_dashes; /* options_parse_leading stopped at `--` */
+    const char *unknown; /* the flag that options_parse_leading failed on for not knowing it, or NULL */
+    bool after_dashes;   /* options_parse_leading stopped at `--` */
 };
 
 /* The rules of Python 3.11's parse_known_args. Words that no option takes go to `rest`. */

@@ -11,6 +11,9 @@ void *arena_alloc(size_t count, size_t size);
 /* Returns an array with room for one more item. `items` is NULL or came from this function. */
 void *arena_grow(void *items, size_t count, size_t size);
 
+/* A large buffer that takes memory only where it is written. */
+char *arena_reserve(size_t size);
+
 /* Bytes handed out so far. */
 size_t arena_used(void);
 

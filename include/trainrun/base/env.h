@@ -11,8 +11,8 @@ const char *env_get(const struct table *env, const char *name);
 const char *env_nonempty(const struct table *env, const char *name);
 /* "NAME=VALUE", for messages. */
 const char *env_show(const struct table *env, const char *name);
-/* NAME=VALUE entries for exec: `env` with `changes` made. */
-struct words env_entries(const struct table *env, const struct table *changes);
+/* NAME=VALUE entries for exec: `inherited`, which may be NULL, with `changes` made. */
+struct words env_entries(char *const *inherited, const struct table *changes);
 
 /* Judged by name, or by a password inside a URL. `value` may be NULL. */
 bool env_looks_secret(const char *name, const char *value);

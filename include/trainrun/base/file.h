@@ -9,6 +9,8 @@
 char *file_read(const char *path, size_t limit, size_t *length);
 bool file_exists(const char *path);
 bool file_is_folder(const char *path);
+/* Whether it is a folder that is not empty, or cannot be read. */
+bool file_holds_files(const char *folder);
 /* The names in a folder, sorted, without `.` and `..`; none if it cannot be read. */
 struct words file_list(const char *folder);
 /* With symbolic links followed, or NULL. */

@@ -1,4 +1,4 @@
-/* Values that are chosen at launch. In a plan each is a marker that no input can contain. */
+/* Values that are chosen after the plan is made. In its text, each is a marker that no input can contain. */
 #ifndef TRAINRUN_BASE_PLACEHOLDER_H
 #define TRAINRUN_BASE_PLACEHOLDER_H
 
@@ -26,17 +26,22 @@ enum placeholder {
 unsigned long long placeholder_entropy(void);
 
 const char *placeholder_name(enum placeholder which);
+/* It holds control bytes only, so no search for ordinary text finds a part of it. */
 const char *placeholder_marker(enum placeholder which);
 /* Whether any marker has been handed out. */
 bool placeholder_any(void);
-bool placeholder_in(const char *text, enum placeholder which);
-/* Whether `text` holds a marker that only a rank can fill. */
-bool placeholder_per_rank(const char *text);
 
-/* Replaces each marker whose entry in `values` is not NULL. `text` may be NULL. */
+/* In each of these, `text` may be NULL. */
+bool placeholder_in(const char *text, enum placeholder which);
+bool placeholder_any_in(const char *text);
+/* Whether it holds one that only a rank can fill. */
+bool placeholder_per_rank(const char *text);
+/* Whether a search for `needle` in `text` could go another way once its placeholders are filled in. */
+bool placeholder_may_match(const char *text, const char *needle);
+/* Replaces each placeholder whose entry in `values` is not NULL. */
 const char *placeholder_fill(const char *text, const char *const values[PLACEHOLDER_COUNT]);
 struct words placeholder_fill_words(struct words words, const char *const values[PLACEHOLDER_COUNT]);
-/* With each marker as <name>. */
+/* With each as <name>. */
 const char *placeholder_show(const char *text);
 
 #endif

@@ -2,9 +2,8 @@
 #ifndef TRAINRUN_CLUSTER_HOSTS_H
 #define TRAINRUN_CLUSTER_HOSTS_H
 
+#include "trainrun/base/bounds.h"
 #include "trainrun/base/error.h"
-
-enum { MAX_HOSTS = 131072, MAX_SLOTS = 4096, MAX_RANKS = 4194304 };
 
 struct host {
     const char *name;
@@ -21,5 +20,7 @@ struct hosts {
 bool hosts_parse_list(const char *list, struct hosts *hosts, struct error *error);
 /* A host file in Open MPI's, Hydra's or the plain form. Errors have a position. */
 bool hosts_parse_file(const struct source *source, struct hosts *hosts, struct error *error);
+/* As "a:4,b:2". */
+const char *hosts_format_list(struct hosts hosts);
 
 #endif

@@ -6,6 +6,9 @@
 
 enum bind_mode { BIND_NONE, BIND_NUMA, BIND_CORES };
 
+/* By the value of --bind, which may be NULL. */
+enum bind_mode binding_mode_named(const char *name);
+
 /* {0} is unbound. */
 struct binding {
     int *cpus; /* ascending */

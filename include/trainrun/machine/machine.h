@@ -14,5 +14,7 @@ struct machine {
 const char *machine_path(const struct machine *machine, const char *path);
 /* A small file's text without blanks around it, or NULL. */
 const char *machine_read(const struct machine *machine, const char *path);
+/* Always the real machine's. */
+const char *machine_host_name(void);
 
 #endif

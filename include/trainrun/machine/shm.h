@@ -9,5 +9,7 @@ enum { SHM_SMALL_BYTES = 256 * 1024 * 1024 };
 
 /* -1 where the size is unknown or has no limit. Under a sysroot, `size=` in its /proc/mounts comes first. */
 long long shm_bytes(const struct machine *machine);
+/* What to say of one that is too small, or NULL. */
+const char *shm_advice(const struct machine *machine);
 
 #endif

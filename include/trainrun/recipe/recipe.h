@@ -3,6 +3,7 @@
 #define TRAINRUN_RECIPE_RECIPE_H
 
 #include "trainrun/args/options.h"
+#include "trainrun/recipe/keys.h"
 #include "trainrun/recipe/sequence.h"
 
 enum { RECIPE_VERSION = 1, RECIPE_MAX_FILES = 32, RECIPE_MAX_OPTIONS = 2000 };
@@ -49,7 +50,13 @@ struct recipe_variable {
 
 enum help_mode { HELP_ARGPARSE, HELP_EXACT, HELP_FORWARD };
 
-/* An expression that the recipe leaves out is NULL. */
+/* One key, compiled. Its form decides which member is used; what the recipe leaves out is NULL or empty. */
+struct recipe_part {
+    const struct expr *expr;
+    struct sequence sequence;
+    struct table variables; /* to `const struct recipe_variable *` */
+};
+
 struct recipe {
     const char *name;
     const char *folder;         /* the default for `dir` */
@@ -66,14 +73,11 @@ struct recipe {
     struct table presets; /* to a table like `set` */
     struct table lets;    /* to `const struct expr *` */
 
-    const struct expr *launcher, *mpi, *devices, *bind, *hosts, *cwd;
-    struct sequence command, rest, launcher_args, steps, files, folders, clears, reads, writes, forward,
-        refuse, warn;
-    struct table engine_words; /* a launcher's name to `const struct sequence *` */
-    struct table env;          /* to `const struct recipe_variable *` */
-    struct table given_env;    /* the same; they count as --env */
+    struct table engine_words; /* an engine's name to `const struct sequence *` */
     struct sequence rank_prefix;
-    struct table rank_env;
+    struct table rank_env; /* to `const struct recipe_variable *` */
+
+    struct recipe_part parts[KEY_COUNT]; /* the keys of any form but FORM_OWN */
 };
 
 /* Whether a word on the command line names a recipe rather than a script or a program. */
@@ -86,6 +90,12 @@ const struct recipe *recipe_load(struct recipe_file file, const char *search_pat
 
 /* Whether it declares the option or one of its expressions uses the name. */
 bool recipe_uses(const struct recipe *recipe, const char *name);
+/* Whether it uses trainrun's value of this name, and not an option or a `let` of its own. */
+bool recipe_uses_fact(const struct recipe *recipe, const char *name);
+/* Whether a value for the standard setting would reach the worker. */
+bool recipe_takes(const struct recipe *recipe, const char *name);
+/* NULL where it has no such option. */
+const struct recipe_option *recipe_option_named(const struct recipe *recipe, const char *name);
 /* False for a recipe that exists only to be extended. */
 bool recipe_is_runnable(const struct recipe *recipe);
 const char *recipe_help(const struct recipe *recipe);

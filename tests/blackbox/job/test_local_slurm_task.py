@@ -57,7 +57,8 @@ def test_a_term_for_both_of_our_processes_is_forwarded_once(box):
 
 
 def test_a_failure_survives_a_term_that_is_found_with_it(box):
-    job = task(box, "ready(RANK - 2); wait_for('go'); sys.exit(7) if RANK == 3 else idle()", "--record=logs", node=1)
+    job = task(box, "ready(RANK - 2); wait_for('go'); sys.exit(7) if RANK == 3 else idle()",
+               "--record-folder=logs", node=1)
     pids = job.ready()
     with job.supervisor_held():
         job.tell("go")

@@ -95,9 +95,9 @@ def c_strings(path, array):
 
 
 def test_every_key_name_and_function_of_recipes_is_documented():
-    keys, option_keys = c_strings("src/recipe/merge.c", "all_keys"), c_strings("src/recipe/option_forms.c",
-                                                                               "option_keys")
-    names = c_strings("src/plan/names.c", "facts") + c_strings("src/plan/names.c", "functions")
+    keys = re.findall(r'^ROW\(KEY_\w+, "(\w+)"', (ROOT / "include/trainrun/recipe/key_rows.h").read_text(), re.M)
+    option_keys = c_strings("src/recipe/option_forms.c", "option_keys")
+    names = c_strings("src/plan/facts.c", "facts") + c_strings("src/plan/lookups.c", "lookup_functions")
     for text in (man_text("trainrun-recipe.5"), (ROOT / "docs/recipes.md").read_text()):
         assert missing(keys + option_keys + names + c_strings("src/expr/functions.c", "functions"), text) == []
     assert sorted(SCHEMA["properties"]) == sorted(keys)

@@ -1,10 +1,12 @@
-"""The folders of src/ depend on each other in one direction, the one that docs/architecture.md lists."""
+"""The source keeps the shape that docs/architecture.md describes."""
 
 import re
+from collections import defaultdict
 
 from support import ROOT
 
-LAYERS = re.findall(r"^\| `src/(\w+)/`", (ROOT / "docs/architecture.md").read_text(), re.M)
+PAGE = (ROOT / "docs/architecture.md").read_text()
+LAYERS = re.findall(r"^\| `src/(\w+)/`", PAGE, re.M)
 C_FILES = [*ROOT.glob("src/**/*.[ch]"), *ROOT.glob("include/**/*.h")]
 
 
@@ -21,6 +23,41 @@ def test_each_folder_uses_only_those_before_it():
             if ".." in included or LAYERS.index(used) > LAYERS.index(layer_of(path)):
                 upward.append(f"{path.name} -> {included}")
     assert upward == []
+
+
+def test_placement_sees_no_recipe_and_no_option():
+    included = {name for path in C_FILES if layer_of(path) == "placement"
+                for name in re.findall(r'#include "trainrun/(\w+)', path.read_text())}
+    assert "cluster" in included and not included & {"recipe", "config", "expr", "doc"}
+
+
+def test_what_a_header_exports_starts_with_its_name_or_its_folders():
+    strays, count = [], 0
+    for header in (path for path in C_FILES if path.suffix == ".h"):
+        code = re.sub(r"/\*.*?\*/", "", header.read_text(), flags=re.S)
+        prefixes = (header.stem.removesuffix("s"), layer_of(header))
+        for name in re.findall(r"^(?:extern [\w *]*?(\w+)[\[;]|[a-z][\w *]*?\b(\w+)\()", code, re.M):
+            count += 1
+            strays += [] if "".join(name).startswith(prefixes) else [f"{header.name}: {''.join(name)}"]
+    assert count > 300 and strays == []
+
+
+def test_no_two_modules_have_names_that_differ_only_in_their_ending():
+    modules = defaultdict(set)
+    for path in C_FILES:
+        modules[re.sub(r"(e|ing|ion|[eo]r)?s?$", "", path.stem)].add(f"{layer_of(path)}/{path.stem}")
+    assert [sorted(alike) for alike in modules.values() if len(alike) > 1] == []
+
+
+def test_few_files_outside_the_cluster_code_name_slurm():
+    naming = [path.name for path in C_FILES
+              if layer_of(path) not in ("cluster", "config", "cli") and re.search("slurm|srun", path.read_text(), re.I)]
+    assert len(naming) <= 4, naming
+
+
+def test_the_page_names_files_that_exist():
+    paths = re.findall(r"`((?:src|include|tests|configs|docs|scripts)/[\w./]+)`", PAGE)
+    assert len(paths) > 25 and [path for path in paths if "NAME" not in path and not (ROOT / path).exists()] == []
 
 
 def test_no_c_file_knows_a_model():

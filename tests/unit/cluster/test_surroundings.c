@@ -1,7 +1,8 @@
 #include "fake_tree.h"
 
 #include "trainrun/base/buffer.h"
-#include "trainrun/cluster/surroundings.h"
+#include "trainrun/cluster/dialect.h"
+#include "trainrun/cluster/scheduler.h"
 #include "trainrun/machine/network.h"
 
 #define TORCH "RANK=5 LOCAL_RANK=1 WORLD_SIZE=8 LOCAL_WORLD_SIZE=4 "
@@ -25,13 +26,13 @@
 
 static const char *describe_place(const struct surroundings *found)
 {
-    static const char *const standings[] = {"alone", "rank", "node", "allocation"};
-    static const char *const engines[] = {"", "torch", "openmpi", "hydra", "slurm"};
+    static const char *const roles[] = {"alone", "rank", "node", "allocation"};
     struct buffer out = {0};
-    buffer_add(&out, standings[found->standing]);
-    if (found->engine != RANKS_ANY || found->world_size)
-        buffer_format(&out, " %s %d/%d local %d/%d", engines[found->engine], found->rank, found->world_size,
-                      found->local_rank, found->local_size);
+    buffer_add(&out, roles[found->role]);
+    if (found->dialect || found->is_task || found->world_size)
+        buffer_format(&out, " %s %d/%d local %d/%d",
+                      found->is_task ? found->scheduler->name : found->dialect->name, found->rank,
+                      found->world_size, found->local_rank, found->local_size);
     if (found->nodes || found->node_rank != -1)
         buffer_format(&out, " node %d/%d", found->node_rank, found->nodes);
     if (found->master_addr)
@@ -45,24 +46,25 @@ static const char *describe_place(const struct surroundings *found)
     return out.data;
 }
 
-static const char *place_under(enum rank_engine engine, const char *env)
+static const char *place_under(const char *dialect, const char *env)
 {
     struct surroundings found;
     struct error error;
-    return surroundings_detect(fake_env(env), engine, &found, &error) ? describe_place(&found)
-                                                                      : describe_error(&error);
+    bool ok = dialect ? surroundings_expect(fake_env(env), dialect, &found, &error)
+                      : surroundings_detect(fake_env(env), &found, &error);
+    return ok ? describe_place(&found) : describe_error(&error);
 }
 
 static const char *place(const char *env)
 {
-    return place_under(RANKS_ANY, env);
+    return place_under(NULL, env);
 }
 
 static struct surroundings detect(const char *env)
 {
     struct surroundings found;
     struct error error;
-    if (!surroundings_detect(fake_env(env), RANKS_ANY, &found, &error))
+    if (!surroundings_detect(fake_env(env), &found, &error))
         fail_msg("%s: %s", env, error.message);
     return found;
 }
@@ -254,7 +256,7 @@ static void the_job_tells_its_id_cpus_and_kind(void **state)
     assert_int_equal(found.gpus_per_task, 2);
     assert_false(detect(JOB).batch_script);
     assert_int_equal(detect(JOB "SLURM_CPUS_ON_NODE=64").cpus_per_node, 64);
-    assert_string_equal(detect(JOB OPENMPI).slurm_job, "7");
+    assert_string_equal(detect(JOB OPENMPI).job_id, "7");
 }
 
 static void pods_are_nodes(void **state)
@@ -310,15 +312,14 @@ static void ranks_agree_on_a_port_that_other_jobs_do_not_get(void **state)
 static void a_named_engine_is_the_only_one_read(void **state)
 {
     (void)state;
-    check_case("openmpi",
-               place_under(RANKS_OPENMPI, OPENMPI TORCH "RANK=x SLURM_JOB_ID=7 SLURM_JOB_NODELIST=["),
+    check_case("openmpi", place_under("openmpi", OPENMPI TORCH "RANK=x SLURM_JOB_ID=7 SLURM_JOB_NODELIST=["),
                "rank openmpi 3/4 local 1/2 node -1/2");
-    check_case("hydra", place_under(RANKS_HYDRA, JOB HYDRA),
+    check_case("hydra", place_under("hydra", JOB HYDRA),
                "rank hydra 3/4 local 1/2 node -1/2 at n1 n1:0 n2:0");
-    check_case("slurm", place_under(RANKS_SLURM, TASK_PER_NODE TORCH HYDRA),
+    check_case("slurm", place_under("slurm", TASK_PER_NODE TORCH HYDRA),
                "node slurm 1/2 local 0/1 node 1/2 at n1 n1:1 n2:1");
-    check_case("hydra", place_under(RANKS_HYDRA, OPENMPI), "error: a rank of Hydra, but PMI_RANK is not set");
-    check_case("slurm", place_under(RANKS_SLURM, BATCH), "error: expected to be an srun task");
+    check_case("hydra", place_under("hydra", OPENMPI), "error: a rank of Hydra, but PMI_RANK is not set");
+    check_case("slurm", place_under("slurm", BATCH), "error: expected to be an srun task");
 }
 
 static const char *without_rank_variables(const char *env)

@@ -36,7 +36,7 @@ static const char *outcome(struct machine *machine, struct device_case input)
     if (!devices_find(machine, &devices, &error) ||
         (input.list && !devices_select(machine, input.list, &devices, &changes, &error)))
         return describe_error(&error);
-    return input.list ? words_join(env_entries(fake_env(""), &changes), " ") : describe_devices(&devices);
+    return input.list ? words_join(env_entries(NULL, &changes), " ") : describe_devices(&devices);
 }
 
 static void check_all(struct machine *machine, const struct device_case *cases, size_t count)

@@ -1,0 +1,69 @@
+/* The parent of one node's ranks. It owns their processes and pipes, and the steps from a request to stop to
+ * SIGKILL. It decides nothing about the job: it does what it is told, and says what happens.
+ *
+ * The process must be a subreaper, with SIGCHLD blocked. */
+#ifndef TRAINRUN_AGENT_AGENT_H
+#define TRAINRUN_AGENT_AGENT_H
+
+#include <poll.h>
+
+#include "trainrun/agent/rank_spawner.h"
+#include "trainrun/agent/results.h"
+#include "trainrun/output/output.h"
+
+struct agent_setup {
+    const struct node_work *work;
+    struct rank_plans ranks;
+    const struct machine *machine; /* for the evidence in a report */
+    struct output *output;
+    struct spawner *spawner;
+    bool shares_stdin; /* false where not even the work's stdin_rank may read it */
+};
+
+struct agent;
+
+struct agent *agent_new(const struct agent_setup *setup);
+
+/* What it can be told. */
+
+/* On false, the result says why, and the ranks that were started keep running. */
+bool agent_start(struct agent *agent, int attempt);
+/* Signals the ranks' groups. Unless a stop is under way, SIGKILL follows after `seconds`. */
+void agent_stop(struct agent *agent, int signal, double seconds);
+void agent_kill(struct agent *agent);
+/* The ranks have ended by themselves: remove what they left behind. After a stop, that goes without saying.
+ */
+void agent_clear(struct agent *agent);
+/* Signals the ranks alone, and not their helpers. */
+void agent_notify(const struct agent *agent, int signal);
+/* While the ranks are suspended, the terminal is the shell's: no output is carried and no timer runs. */
+void agent_suspend(struct agent *agent);
+/* Returns for how many seconds they were suspended. */
+double agent_resume(struct agent *agent);
+/* When any rank last wrote, or 0. Each rank's own time goes into the result. */
+double agent_listen(struct agent *agent);
+
+/* Its part in the event loop. */
+
+/* Fills in at most output_poll_limit entries, and returns the deadline. */
+double agent_before_wait(struct agent *agent, struct pollfd *polls, size_t *count);
+/* After a SIGCHLD from `first`. */
+void agent_reap(struct agent *agent, pid_t first);
+void agent_carry_output(struct agent *agent, const struct pollfd *polls);
+/* Takes the steps that have become due. */
+void agent_advance(struct agent *agent);
+
+/* What happens. Each of the first three is true once for each time that it has news. */
+
+/* `*index` is the next rank to have ended. */
+bool agent_take_ending(struct agent *agent, size_t *index);
+bool agent_take_ranks_gone(struct agent *agent);
+/* A stop is taking a while, and may take `*seconds_left` more. */
+bool agent_take_slow_stop(struct agent *agent, double *seconds_left);
+bool agent_is_suspended(const struct agent *agent);
+/* No process is left, and the console has taken all output. */
+bool agent_is_idle(const struct agent *agent);
+const struct node_result *agent_result(const struct agent *agent);
+struct evidence agent_evidence(const struct agent *agent, size_t index);
+
+#endif

@@ -1,0 +1,50 @@
+/* What grants a job its machines. Each scheduler is a file in src/cluster/schedulers/ and a row below. */
+#ifndef TRAINRUN_CLUSTER_SCHEDULER_H
+#define TRAINRUN_CLUSTER_SCHEDULER_H
+
+#include "trainrun/cluster/surroundings.h"
+#include "trainrun/config/config.h"
+
+/* The first that recognises its variables is believed. */
+#define SCHEDULER_ROWS(ROW)                                                                                  \
+    ROW(slurm)                                                                                               \
+    ROW(kubernetes)
+
+/* What the variables of engines say about us, before a scheduler's are read. */
+enum nesting {
+    NESTING_NONE,    /* no engine started us */
+    NESTING_IN_TASK, /* one did, which may itself run as a task of the scheduler */
+    NESTING_IN_JOB,  /* one did through daemons of its own, so only what holds for the whole job applies */
+};
+
+/* What a scheduler does not have stays NULL. */
+struct scheduler {
+    const char *name;
+    const char *title; /* for messages */
+    /* Fills in `found`, with `scheduler` set to itself. Outside its jobs, it leaves `found` untouched. */
+    bool (*read)(const struct table *env, enum nesting nesting, struct surroundings *found,
+                 struct error *error);
+    const char *job_variable, *step_variable;
+    const char *variables; /* all that mark a task, each followed by a blank; a final `*` is any ending */
+
+    /* Needed if `read` can give ROLE_ALLOCATION: the engine that starts ranks on the job's nodes. */
+    const char *engine;
+    const char *const *requeue; /* the command that requeues the job whose id follows it */
+    /* It signals every process of a step, one by one, and a step ends with the highest status of its tasks.
+     */
+    bool signals_whole_step;
+
+    /* Parts of messages. */
+    const char *missing_task; /* needed if `read` can set `is_task` */
+    const char *gpus_per_node_option, *gpus_per_task_option, *mpi_advice;
+};
+
+#define SCHEDULER_DECLARATION(name) extern const struct scheduler scheduler_##name;
+SCHEDULER_ROWS(SCHEDULER_DECLARATION)
+
+/* Ends with NULL. */
+extern const struct scheduler *const scheduler_table[];
+/* NULL for an unknown name. */
+const struct scheduler *scheduler_named(const char *name);
+
+#endif

@@ -1,0 +1,104 @@
+/* The values of trainrun's own options, each with the layer that it came from. option_rows.h lists them. */
+#ifndef TRAINRUN_CONFIG_CONFIG_H
+#define TRAINRUN_CONFIG_CONFIG_H
+
+#include "trainrun/args/options.h"
+#include "trainrun/base/bounds.h"
+#include "trainrun/recipe/recipe.h"
+
+/* Weakest first. */
+enum config_layer { LAYER_NONE, LAYER_DEFAULT, LAYER_RECIPE, LAYER_FLAG };
+
+struct config_origin {
+    enum config_layer layer;
+    const char *name; /* the flag as it was typed, or words such as "the default" */
+};
+
+/* With LAYER_NONE, the value is zero or NULL. */
+struct config_text {
+    struct config_origin origin;
+    const char *value;
+};
+struct config_int {
+    struct config_origin origin;
+    int value;
+};
+struct config_seconds {
+    struct config_origin origin;
+    double value;
+};
+struct config_switch {
+    struct config_origin origin;
+    bool value;
+};
+/* Each time that the flag is given adds a word. */
+struct config_list {
+    struct config_origin origin;
+    struct words value;
+};
+
+struct config {
+#define ROW(name, type, ...) struct config_##type name;
+#include "trainrun/config/option_rows.h"
+#undef ROW
+    /* As text: the recipe decides a number's range, and whether its spelling is kept. */
+    struct config_text settings[STANDARD_OPTIONS];
+    struct parsed typed;    /* the flags in their order, and the words after them */
+    bool counts_processes;  /* --nproc-per-node: ranks may share devices, or use none */
+    const char *node_range; /* --nnodes MIN:MAX */
+};
+
+enum config_trait {
+    /* Asking for it needs trainrun as the ranks' parent. It is shown in the plan, and travels to that parent.
+     */
+    CONFIG_SUPERVISES = 1 << 0,
+    CONFIG_WHOLE_NODE = 1 << 1,    /* needs one parent for all the ranks of a node */
+    CONFIG_TRAVELS = 1 << 2,       /* reaches every node, supervised or not */
+    CONFIG_RECORDED = 1 << 3,      /* a record keeps it, under the recipe's key of the same name */
+    CONFIG_PLACES = 1 << 4,        /* among a worker's words, it is more likely ours and misplaced */
+    CONFIG_MODE = 1 << 5,          /* excludes the other modes */
+    CONFIG_TORCHRUN_TOO = 1 << 6,  /* passed on where the real torchrun is the engine */
+    CONFIG_TORCHRUN_ONLY = 1 << 7, /* the same, and refused under any other */
+    CONFIG_RENDEZVOUS = 1 << 8,    /* makes torchrun the engine */
+};
+
+struct config_row {
+    struct option option;
+    unsigned traits;
+    bool is_list;
+    size_t offset;
+};
+/* Ends with a NULL name. */
+extern const struct config_row config_rows[];
+
+/* Only a flag asks for something. A default or a recipe's value never makes a launch fail for being there. */
+static inline bool config_asked(struct config_origin origin)
+{
+    return origin.layer == LAYER_FLAG;
+}
+
+/* The table for the parser, the help and completion. `launchers` are the choices of --launcher. */
+struct options config_options(const char *const *launchers);
+/* The row behind one of those options. */
+const struct config_row *config_row_of(const struct option *option);
+/* Neither finds a standard setting. NULL where there is no such row. */
+const struct config_row *config_row_named(const char *name);
+const struct config_row *config_row_with_flag(const char *flag);
+
+void config_init(struct config *config);
+/* Adds the layer of flags, from the words up to the first that is no option. */
+bool config_parse(struct config *config, struct options options, struct words words, struct error *error);
+/* Does nothing where a stronger layer has set the option. */
+void config_set(struct config *config, const struct config_row *row, struct value value,
+                struct config_origin origin);
+
+/* None where no layer sets it; a switch is then false. */
+struct value config_get(const struct config *config, const struct config_row *row);
+struct config_origin config_origin_of(const struct config *config, const struct config_row *row);
+/* The flag of the first option that has one of these traits and was asked for, or NULL. */
+const char *config_flag_with(const struct config *config, unsigned traits);
+/* `name` must be a standard setting's. */
+struct config_text config_setting(const struct config *config, const char *name);
+void config_set_setting(struct config *config, const char *name, struct config_text setting);
+
+#endif

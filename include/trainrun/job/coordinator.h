@@ -1,0 +1,75 @@
+/* Everything that is decided about a running job: who is to blame, whether it hangs, whether to restart, and
+ * the exit status. It is a pure state machine: events and the time go in, and commands come out. */
+#ifndef TRAINRUN_JOB_COORDINATOR_H
+#define TRAINRUN_JOB_COORDINATOR_H
+
+#include "trainrun/config/config.h"
+#include "trainrun/job/events.h"
+
+/* The first thing to go wrong sets it. A request to stop can still replace FINISHED and WARNED, and a failure
+ * WARNED. */
+enum verdict {
+    VERDICT_FINISHED, /* nothing has gone wrong */
+    VERDICT_FAILED,   /* a rank failed */
+    VERDICT_HUNG,     /* all ranks fell silent */
+    VERDICT_STOPPED,  /* a signal asked us to stop */
+    VERDICT_WARNED,   /* the scheduler's warning came */
+    VERDICT_BROKEN,   /* a rank could not be started */
+};
+
+struct attempt {
+    int number; /* from 0 */
+    enum verdict verdict;
+    double decided;        /* when the verdict fell */
+    struct ending culprit; /* VERDICT_FAILED */
+    int stop_signal;       /* VERDICT_STOPPED */
+};
+
+enum state {
+    STATE_STARTING,
+    STATE_RUNNING,          /* the deadline is the next look for a hang */
+    STATE_EXPECTING_SIGNAL, /* ranks act as if the step had been signalled, and our copy may be on its way */
+    STATE_CHECKPOINTING,    /* the scheduler's warning has come */
+    STATE_TRACING,          /* a rank failed because it lost a peer, which may be about to end too */
+    STATE_ENDING,           /* the verdict stands, and the processes are going */
+    STATE_REPORTING,
+    STATE_DONE,
+    STATE_COUNT,
+};
+
+/* Callers only read it. */
+struct coordinator {
+    const struct config *config;
+    /* The scheduler signals each process of our step, and the step ends with the highest status of its tasks.
+     */
+    bool in_step;
+
+    enum state state;
+    double deadline; /* when EVENT_DEADLINE is due, or NEVER */
+    struct attempt attempt;
+
+    /* Of this attempt. */
+    struct ending *endings;
+    size_t ended, judged;
+    bool ranks_gone;
+    bool signal_overdue; /* STATE_EXPECTING_SIGNAL ran out */
+
+    /* Of the job. */
+    unsigned stop_requests; /* a bit for each signal that has asked */
+    bool interrupted;       /* Ctrl-C was pressed once */
+    bool warning_came;
+};
+
+/* Returns the commands that begin the job. */
+struct commands coordinator_init(struct coordinator *coordinator, const struct config *config, size_t ranks,
+                                 bool in_step);
+struct commands coordinator_handle(struct coordinator *coordinator, struct event event, double now);
+
+/* The exit status, as things stand. */
+int coordinator_status(const struct coordinator *coordinator);
+/* Whether a stop by this signal is worth neither a message nor a status of its own. In a step, TERM is how
+ * the scheduler ends the other tasks after one has failed, and that one's status must win. */
+bool coordinator_stop_is_quiet(bool in_step, int signal);
+int coordinator_stop_status(bool in_step, int signal);
+
+#endif

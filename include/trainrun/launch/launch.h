@@ -1,0 +1,13 @@
+/* Carrying a plan out, or checking that it could be. Each returns trainrun's exit status, if it returns. */
+#ifndef TRAINRUN_LAUNCH_LAUNCH_H
+#define TRAINRUN_LAUNCH_LAUNCH_H
+
+#include "trainrun/plan/plan.h"
+
+int launch_plan(const struct plan *plan, const struct machine *machine);
+/* The far side of an engine. `words` are those after STAGE_FLAG. */
+int launch_stage(struct words words, const struct table *env);
+/* Prints what would fail, each with its fix. */
+int launch_check(const struct plan *plan, const struct machine *machine, const char *trainrun);
+
+#endif

@@ -1,0 +1,44 @@
+/* All that a node needs in order to start its share of a planned job. The planner uses it for ranks that
+ * start here; otherwise it travels through the engine as the words of `trainrun --stage`. */
+#ifndef TRAINRUN_NODE_WORK_H
+#define TRAINRUN_NODE_WORK_H
+
+#include "trainrun/config/config.h"
+
+/* A recipe's `per_rank`, for one local rank. */
+struct rank_extras {
+    struct words before;
+    struct table env;
+};
+
+/* A new field needs a row in work.c. A new option needs nothing: `config` carries it. */
+struct node_work {
+    const char *dialect; /* the name of the dialect or scheduler that names the ranks; NULL for any */
+    int world_size;      /* what the engine must have started; 0 for any */
+    int ranks_per_task;  /* above 1, each task of the engine is the parent of a node's ranks */
+    bool supervises;
+    const char *master_addr, *master_port;  /* NULL leaves them to the surroundings */
+    const char *devices;                    /* --devices, where the node must apply it */
+    bool counts_devices;                    /* the node must see that each rank has one */
+    const char *sysroot;                    /* NULL for the real machine */
+    const char *log_folder, *record_folder; /* this run's own, or NULL; nodes may share them */
+    const char *warning_file; /* written to, where it exists, when the scheduler's warning ends the ranks */
+
+    struct config config; /* only the options that travel arrive */
+    struct table env;     /* set for each rank, over trainrun's own variables */
+    struct rank_extras *extras;
+    size_t extras_count;
+    struct words worker;
+};
+
+/* Work that holds nothing but defaults. */
+void work_init(struct node_work *work);
+
+/* Whether the words must be escaped: one holds a rank's placeholder, or `misreads` says so. That may be NULL.
+ */
+bool work_needs_escapes(const struct node_work *work, bool (*misreads)(const char *word));
+/* Appends the words that work_decode reads. */
+void work_encode(const struct node_work *work, bool escape, struct words *words);
+bool work_decode(struct words words, struct node_work *work, struct error *error);
+
+#endif

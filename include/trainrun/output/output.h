@@ -1,0 +1,48 @@
+/* Carries the ranks' stdout and stderr from their pipes to the console and the logs. Memory is fixed: while
+ * the console is behind, its pipes are not read, and the ranks wait as they would without us. */
+#ifndef TRAINRUN_OUTPUT_OUTPUT_H
+#define TRAINRUN_OUTPUT_OUTPUT_H
+
+#include <poll.h>
+
+#include "trainrun/node/layout.h"
+
+struct output;
+
+/* Logs and last words never show one of `secrets`. */
+struct output *output_new(const struct node_work *work, struct rank_plans ranks, struct words secrets);
+
+/* Opens the pipes and the log of the rank at `index`. `ends` gets its stdout and stderr, which the caller
+ * closes. False with errno set. */
+bool output_connect(struct output *output, size_t index, int attempt, int ends[2]);
+/* No writer is left: from now on an empty pipe counts as ended, even if a stranger holds it open. */
+void output_disconnect(struct output *output);
+/* Whether every pipe has ended and the console has taken everything. */
+bool output_is_drained(const struct output *output);
+
+/* The most that output_poll_count ever gives. */
+size_t output_poll_limit(const struct output *output);
+/* One round: fill in output_poll_count entries, poll them until the returned deadline, then pump. */
+size_t output_poll_count(const struct output *output);
+double output_prepare(const struct output *output, struct pollfd *polls);
+void output_pump(struct output *output, const struct pollfd *polls);
+
+/* Gives up on a reader that takes nothing for `patience` seconds, or is still behind at `deadline`. */
+void output_limit_waiting(struct output *output, double patience, double deadline);
+
+/* Our own text on stderr, in order with the ranks'. A notice is one short line after "trainrun: ". */
+void output_say(struct output *output, const char *text);
+void output_notice(struct output *output, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* When a rank last wrote in this attempt, or 0. */
+double output_last_heard(const struct output *output, size_t index);
+/* The same for any rank. Text that still waits in a pipe counts as written now. */
+double output_last_heard_any(const struct output *output);
+/* The end of a rank's stderr, with secrets hidden. */
+const char *output_last_words(const struct output *output, size_t index);
+/* Whether they hold one of a NULL-terminated list of phrases. Does not allocate. */
+bool output_last_words_hold(const struct output *output, size_t index, const char *const *phrases);
+/* A rank's log in this attempt, or NULL. */
+const char *output_log_path(const struct output *output, size_t index);
+
+#endif

@@ -1,0 +1,21 @@
+/* What the command line asks for: all that the planner starts from. */
+#ifndef TRAINRUN_PLAN_REQUEST_H
+#define TRAINRUN_PLAN_REQUEST_H
+
+#include "trainrun/cluster/scheduler.h"
+#include "trainrun/config/config.h"
+#include "trainrun/machine/machine.h"
+
+struct request {
+    struct config config;
+    const struct recipe *recipe;
+    struct words words;  /* after the recipe, script or program */
+    struct parsed typed; /* those words, by the recipe's options */
+    const char *target;  /* the script, module or program; NULL after a recipe */
+    enum { TARGET_PROGRAM, TARGET_SCRIPT, TARGET_MODULE } target_kind;
+    struct machine machine;
+    const char *trainrun;               /* our own absolute path */
+    const struct scheduler *submits_to; /* plan as the batch job that we would ask it for; else NULL */
+};
+
+#endif

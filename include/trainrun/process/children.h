@@ -1,0 +1,22 @@
+/* The children of this process. For a subreaper they include every orphan among its descendants. A child
+ * keeps its pid until it is reaped, so no signal from here can reach a stranger. */
+#ifndef TRAINRUN_PROCESS_CHILDREN_H
+#define TRAINRUN_PROCESS_CHILDREN_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Seconds after SIGKILL at which a process counts as stuck in the kernel. */
+enum { KILL_WAIT_SECONDS = 30 };
+
+bool children_exist(void);
+bool children_in_group(pid_t group);
+void children_visit(void (*visit)(pid_t child, void *context), void *context);
+
+/* Sends SIGKILL to each child outside the session `spared` (0 for none), and returns their number. Their
+ * own children are ours once they are dead, so call it again after reaping. */
+int children_kill(pid_t spared);
+/* Whether a child has set a signal to be ignored. */
+bool children_ignores(pid_t child, int number);
+
+#endif

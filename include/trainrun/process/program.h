@@ -1,0 +1,20 @@
+/* Running one program to its end. It gets no input, and TERM if we die. `output` is as in `struct spawn`. */
+#ifndef TRAINRUN_PROCESS_PROGRAM_H
+#define TRAINRUN_PROCESS_PROGRAM_H
+
+#include "trainrun/process/loop.h"
+#include "trainrun/process/spawn.h"
+
+/* Passes on the signals that ask us to stop. Returns the program's status, or that for such a signal. */
+int program_run(struct words argv, int output);
+
+/* For a caller with its own idea of what signals mean. */
+struct program_watcher {
+    unsigned meanings, even_if_ignored; /* as for signal_watch */
+    void (*on_signal)(void *context, struct loop_signal signal, pid_t program);
+    void *context;
+};
+/* Returns the program's status. The signals are still blocked then, so that a late one cannot replace it. */
+int program_watch(struct words argv, int output, const struct program_watcher *watcher);
+
+#endif

@@ -1,0 +1,236 @@
+#include "trainrun/agent/agent.h"
+
+#include <signal.h>
+
+#include "ranks.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/machine/cgroup.h"
+#include "trainrun/process/children.h"
+#include "trainrun/process/clock.h"
+
+/* An attempt goes down this list, skipping what it does not need. */
+enum phase {
+    PHASE_RUNNING,
+    PHASE_STOPPING, /* the ranks were asked to stop */
+    PHASE_CLEARING, /* the ranks are gone, and what they left was asked to stop */
+    PHASE_KILLING,  /* SIGKILL for every process that turns up */
+    PHASE_DRAINING, /* only output is left */
+};
+
+static const double SLOW_STOP_SECONDS = 2;
+static const double LEFTOVER_SECONDS = 2; /* for a daemon to heed SIGTERM */
+
+struct agent {
+    struct agent_setup setup;
+    struct ranks ranks;
+    struct node_result result;
+    long oom_kills; /* the cgroup's count at the start of the attempt */
+
+    enum phase phase;
+    double deadline;     /* of the phase */
+    double stop_seconds; /* how long PHASE_STOPPING lasts */
+    double slow_at;      /* when a stop counts as slow */
+    int sent;            /* the latest stop signal that the ranks' groups got, or 0 */
+    double suspended_at; /* 0 while they are not */
+    bool polls_output;   /* in this round */
+
+    size_t endings_taken;
+    bool gone_taken;
+};
+
+static void enter(struct agent *agent, enum phase phase, double seconds)
+{
+    agent->phase = phase;
+    agent->deadline = clock_now() + seconds;
+    agent->slow_at = NEVER;
+}
+
+struct agent *agent_new(const struct agent_setup *setup)
+{
+    struct agent *agent = NEW(struct agent);
+    agent->setup = *setup;
+    const struct config *config = &setup->work->config;
+    agent->ranks =
+        ranks_new(setup->ranks, config, setup->spawner, setup->shares_stdin ? config->stdin_rank.value : -1);
+    return agent;
+}
+
+bool agent_start(struct agent *agent, int attempt)
+{
+    agent->result =
+        (struct node_result){machine_host_name(), agent->ranks.items, .count = agent->setup.ranks.count};
+    agent->oom_kills = cgroup_oom_kills(agent->setup.machine);
+    agent->sent = 0;
+    agent->endings_taken = 0;
+    agent->gone_taken = false;
+    enter(agent, PHASE_RUNNING, NEVER);
+    return ranks_start(&agent->ranks, agent->setup.output, attempt, &agent->result.start_error);
+}
+
+void agent_stop(struct agent *agent, int signal, double seconds)
+{
+    ranks_signal_groups(&agent->ranks, signal);
+    /* A stopped process cannot act on it. */
+    ranks_signal_groups(&agent->ranks, SIGCONT);
+    agent->sent = signal;
+    if (agent->phase != PHASE_RUNNING)
+        return;
+    enter(agent, PHASE_STOPPING, seconds);
+    agent->stop_seconds = seconds;
+    agent->slow_at = clock_now() + SLOW_STOP_SECONDS;
+}
+
+void agent_kill(struct agent *agent)
+{
+    if (agent->phase >= PHASE_KILLING)
+        return;
+    enter(agent, PHASE_KILLING, KILL_WAIT_SECONDS);
+    ranks_kill(&agent->ranks);
+}
+
+/* The ranks' own groups keep the rest of the grace period: the trainer may be the child of a script. */
+static void shorten_wait_for_leftovers(struct agent *agent)
+{
+    double seconds = clock_earlier(agent->setup.work->config.grace.value, LEFTOVER_SECONDS);
+    if (!agent->sent || !ranks_groups_alive(&agent->ranks))
+        agent->deadline = clock_earlier(agent->deadline, clock_now() + seconds);
+}
+
+void agent_clear(struct agent *agent)
+{
+    if (agent->phase >= PHASE_CLEARING)
+        return;
+    /* A stop's deadline goes on running. */
+    agent->phase = PHASE_CLEARING;
+    ranks_dismiss_leftovers(&agent->ranks, agent->sent);
+    shorten_wait_for_leftovers(agent);
+}
+
+void agent_notify(const struct agent *agent, int signal)
+{
+    ranks_signal(&agent->ranks, signal);
+}
+
+void agent_suspend(struct agent *agent)
+{
+    ranks_signal_groups(&agent->ranks, SIGSTOP);
+    agent->suspended_at = clock_now();
+}
+
+double agent_resume(struct agent *agent)
+{
+    if (!agent_is_suspended(agent))
+        return 0;
+    double seconds = clock_now() - agent->suspended_at;
+    ranks_signal_groups(&agent->ranks, SIGCONT);
+    agent->deadline += seconds;
+    agent->suspended_at = 0;
+    return seconds;
+}
+
+double agent_listen(struct agent *agent)
+{
+    for (size_t i = 0; i < agent->result.count; i++)
+        agent->ranks.items[i].last_heard = output_last_heard(agent->setup.output, i);
+    return output_last_heard_any(agent->setup.output);
+}
+
+double agent_before_wait(struct agent *agent, struct pollfd *polls, size_t *count)
+{
+    agent->polls_output = !agent_is_suspended(agent);
+    *count = agent->polls_output ? output_poll_count(agent->setup.output) : 0;
+    if (!agent->polls_output)
+        return NEVER;
+    bool just_gone = !agent->ranks.running && !agent->gone_taken;
+    bool has_news = just_gone || agent->endings_taken < agent->ranks.ended || agent_is_idle(agent);
+    double deadline = has_news ? 0 : clock_earlier(agent->deadline, agent->slow_at);
+    return clock_earlier(deadline, output_prepare(agent->setup.output, polls));
+}
+
+void agent_reap(struct agent *agent, pid_t first)
+{
+    ranks_reap(&agent->ranks, first);
+    if (agent->phase == PHASE_CLEARING)
+        shorten_wait_for_leftovers(agent);
+    else if (agent->phase == PHASE_KILLING)
+        children_kill(0);
+}
+
+void agent_carry_output(struct agent *agent, const struct pollfd *polls)
+{
+    if (agent->polls_output)
+        output_pump(agent->setup.output, polls);
+}
+
+static void drain(struct agent *agent)
+{
+    enter(agent, PHASE_DRAINING, NEVER);
+    output_disconnect(agent->setup.output);
+}
+
+void agent_advance(struct agent *agent)
+{
+    if (agent->phase == PHASE_STOPPING && !agent->ranks.running)
+        agent_clear(agent);
+    if ((agent->phase == PHASE_CLEARING || agent->phase == PHASE_KILLING) && !children_exist())
+        drain(agent);
+    if (clock_now() < agent->deadline)
+        return;
+    if (agent->phase == PHASE_KILLING) {
+        agent->result.stuck = true;
+        drain(agent);
+    } else {
+        agent->result.allowed = agent->stop_seconds;
+        agent_kill(agent);
+    }
+}
+
+bool agent_take_ending(struct agent *agent, size_t *index)
+{
+    if (agent->endings_taken == agent->ranks.ended)
+        return false;
+    *index = agent->ranks.endings[agent->endings_taken++];
+    return true;
+}
+
+bool agent_take_ranks_gone(struct agent *agent)
+{
+    if (agent->gone_taken || agent->ranks.running)
+        return false;
+    agent->gone_taken = true;
+    return true;
+}
+
+bool agent_take_slow_stop(struct agent *agent, double *seconds_left)
+{
+    if (clock_now() < agent->slow_at)
+        return false;
+    agent->slow_at = NEVER;
+    *seconds_left = agent->deadline - clock_now();
+    return true;
+}
+
+bool agent_is_suspended(const struct agent *agent)
+{
+    return agent->suspended_at > 0;
+}
+
+bool agent_is_idle(const struct agent *agent)
+{
+    return agent->phase == PHASE_DRAINING && output_is_drained(agent->setup.output);
+}
+
+const struct node_result *agent_result(const struct agent *agent)
+{
+    return &agent->result;
+}
+
+struct evidence agent_evidence(const struct agent *agent, size_t index)
+{
+    return (struct evidence){
+        .last_words = output_last_words(agent->setup.output, index),
+        .log_path = output_log_path(agent->setup.output, index),
+        .oom_killed = agent->oom_kills >= 0 && cgroup_oom_kills(agent->setup.machine) > agent->oom_kills,
+        .shm_advice = shm_advice(agent->setup.machine),
+    };
+}

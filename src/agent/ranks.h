@@ -1,0 +1,38 @@
+/* The ranks' processes: starting, signalling and reaping them. Each leads a process group of its own. */
+#ifndef TRAINRUN_AGENT_RANKS_H
+#define TRAINRUN_AGENT_RANKS_H
+
+#include "trainrun/agent/rank_spawner.h"
+#include "trainrun/agent/results.h"
+#include "trainrun/output/output.h"
+
+struct ranks {
+    struct rank_plans plans;
+    const struct config *config;
+    struct spawner *spawner;
+    int stdin_rank; /* the rank, not the local rank, that reads our stdin; -1 for none */
+
+    struct rank_result *items; /* in the order of the plans */
+    size_t running;
+    size_t *endings; /* indexes, in the order in which the ranks ended */
+    size_t ended;
+};
+
+struct ranks ranks_new(struct rank_plans plans, const struct config *config, struct spawner *spawner,
+                       int stdin_rank);
+/* On failure, the ranks that were started keep running. */
+bool ranks_start(struct ranks *ranks, struct output *output, int attempt, struct error *error);
+/* Reaps every child that has ended, rank or not. `first` is the sender of the SIGCHLD, or 0. */
+void ranks_reap(struct ranks *ranks, pid_t first);
+
+/* Signals the ranks alone, and not their helpers. */
+void ranks_signal(const struct ranks *ranks, int number);
+/* Signals the ranks' groups, also of ranks that have ended. */
+void ranks_signal_groups(const struct ranks *ranks, int number);
+bool ranks_groups_alive(const struct ranks *ranks);
+/* Asks what the ranks left behind to end. `sent` is the signal that their groups have had already, or 0. */
+void ranks_dismiss_leftovers(const struct ranks *ranks, int sent);
+/* Sends SIGKILL to the ranks and to every other child. */
+void ranks_kill(struct ranks *ranks);
+
+#endif

@@ -1,0 +1,108 @@
+/* --sbatch. The script asks for what the plan needs, and then runs the same command. */
+#include "modes.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "trainrun/plan/plan.h"
+
+#include "trainrun/base/arena.h"
+#include "trainrun/base/path.h"
+#include "trainrun/base/quote.h"
+
+/* After the grace period, time to stop the ranks and requeue. Slurm takes at most 65535. */
+enum { WARNING_MARGIN = 30, EARLIEST_WARNING = 65535 };
+
+static const char *job_name(const struct request *request)
+{
+    char *name = text_copy(request->target ? path_name(request->target) : request->recipe->name);
+    for (char *c = name; *c; c++)
+        if (!isalnum((unsigned char)*c) && !strchr("-_.", *c))
+            *c = '_';
+    return *name ? name : "trainrun";
+}
+
+/* sbatch reads these lines itself, with quotes and backslashes but nothing else of a shell. */
+static bool add_directive_word(struct buffer *out, const char *word, struct error *error)
+{
+    if (!text_equal(quote_one_line(word), word))
+        return FAIL(error, "--launcher-arg '%s' holds a control character, which a #SBATCH line cannot",
+                    quote_one_line(word));
+    buffer_add(out, *word == '-' ? "\n#SBATCH " : " ");
+    if (text_equal(quote_word(word), word))
+        buffer_add(out, word);
+    else
+        buffer_format(out, "\"%s\"", text_replace(text_replace(word, "\\", "\\\\"), "\"", "\\\""));
+    return true;
+}
+
+static void add_resources(struct buffer *out, const struct request *request, const struct plan *plan)
+{
+    const struct world *world = &plan->placement.world;
+    const struct config *config = &plan->work.config;
+    buffer_format(out, "#!/bin/sh\n#SBATCH --job-name=%s\n#SBATCH --nodes=%d\n#SBATCH --ntasks-per-node=%d",
+                  job_name(request), world->nodes, world->ranks_per_node);
+    if (!text_equal(config->devices.value, "cpu"))
+        buffer_format(out, "\n#SBATCH --gpus-per-node=%d", world->ranks_per_node);
+    buffer_add(out, "\n#SBATCH --output=%x-%j.out\n#SBATCH --open-mode=append");
+    double lead = config->grace.value + WARNING_MARGIN;
+    if (config->requeue.value)
+        buffer_format(out, "\n#SBATCH --requeue\n#SBATCH --signal=B:USR1@%d",
+                      lead < EARLIEST_WARNING ? (int)lead : EARLIEST_WARNING);
+}
+
+static bool add_launcher_args(struct buffer *out, struct words words, struct error *error)
+{
+    if (words.count && *words.items[0] != '-')
+        return FAIL(error, "--launcher-arg '%s' is not an option of sbatch", words.items[0]);
+    for (size_t i = 0; i < words.count; i++)
+        if (!add_directive_word(out, words.items[i], error))
+            return false;
+    return true;
+}
+
+static bool refuse_own_placement(const struct config *config, struct error *error)
+{
+    struct config_origin origins[] = {config->standalone.origin, config->node_rank.origin,
+                                      text_equal(config->devices.value, "cpu") ? (struct config_origin){0}
+                                                                               : config->devices.origin};
+    for (size_t i = 0; i < COUNT_OF(origins); i++)
+        if (config_asked(origins[i]))
+            return FAIL(error, "%s cannot be used with --sbatch: Slurm chooses the nodes and devices",
+                        origins[i].name);
+    return true;
+}
+
+/* The command line, less the flags that this mode has used up. */
+static struct words command_in_job(const struct request *request, struct words typed)
+{
+    const struct parsed *flags = &request->config.typed;
+    bool *used_up = arena_alloc(typed.count, sizeof *used_up);
+    for (size_t i = 0; i < flags->count; i++) {
+        const struct occurrence *given = &flags->items[i];
+        for (size_t j = 0; j < given->word_count; j++)
+            used_up[given->first_word + j] =
+                text_index(given->flag, LIST_OF("--sbatch", "--launcher-arg")) >= 0;
+    }
+    struct words command = {0};
+    words_add(&command, request->trainrun);
+    for (size_t i = 0; i < typed.count; i++)
+        if (!used_up[i])
+            words_add(&command, typed.items[i]);
+    return command;
+}
+
+int mode_sbatch(const struct request *request, const struct plan *plan, struct words typed)
+{
+    struct buffer header = {0};
+    struct error error;
+    add_resources(&header, request, plan);
+    if (!refuse_own_placement(&request->config, &error) ||
+        !add_launcher_args(&header, request->config.launcher_arg.value, &error))
+        return error_print(&error);
+    printf("%s\n\n# A job submitted from inside another job's step inherits this.\nunset SLURM_STEP_ID "
+           "SLURM_STEPID\nexec %s\n",
+           buffer_text(&header), quote_command(command_in_job(request, typed)));
+    return 0;
+}

@@ -1,0 +1,146 @@
+#include "target.h"
+
+#include <string.h>
+
+#include "flags.h"
+#include "trainrun/base/env.h"
+
+const struct recipe *target_load_recipe(const char *word, const struct table *env, struct error *error)
+{
+    const char *search_path = env_get(env, "TRAINRUN_PATH");
+    struct recipe_file file;
+    return recipe_find(word, search_path, &file, error) ? recipe_load(file, search_path, error) : NULL;
+}
+
+static const char *flag_of(const char *word)
+{
+    return text_slice(word, strcspn(word, "="));
+}
+
+/* A misplaced safety flag must not start a job. */
+static bool take_dry_run(struct request *request, struct error *error)
+{
+    struct words kept = {0};
+    bool literal = false;
+    for (size_t i = 0; i < request->words.count; i++) {
+        const char *word = request->words.items[i];
+        struct parsed found;
+        literal |= text_equal(word, "--");
+        if (literal || !text_equal(flag_of(word), "--dry-run")) {
+            words_add(&kept, word);
+            continue;
+        }
+        if (!options_parse_leading(flags_table(), (struct words){(const char *[]){word, NULL}, 1}, &found,
+                                   error))
+            return false;
+        request->config.dry_run = (struct config_text){{LAYER_FLAG, "--dry-run"}, found.items[0].value.text};
+        request->machine.dry_run = true;
+    }
+    request->words = kept;
+    return true;
+}
+
+static bool refuse_unknown(const struct request *request, struct error *error)
+{
+    const struct recipe *recipe = request->recipe;
+    const char *word = request->typed.rest.items[0], *flag = flag_of(word);
+    bool is_flag = *word == '-' && word[1] && !text_equal(word, "--");
+    FAIL(error, is_flag ? "the recipe '%s' has no option '%s'" : "the recipe '%s' takes no word '%s'",
+         recipe->name, is_flag ? flag : word);
+    const char *nearest = is_flag ? text_nearest(flag, options_flags(recipe->flags).items) : NULL;
+    if (options_find(flags_table(), flag) && !(nearest && text_equal(text_replace(nearest, "_", "-"), flag)))
+        return HELP(error, "trainrun's own %s goes before the recipe's name", flag);
+    if (nearest)
+        return HELP(error, "did you mean '%s'?", nearest);
+    return HELP(error,
+                "see 'trainrun %s --help'; a recipe passes other words on where its command has ${rest}",
+                request->config.typed.rest.items[0]);
+}
+
+/* A script may have any flag of its own, so there only those that would place the job are suspect. */
+static bool looks_misplaced(const struct request *request, const char *flag)
+{
+    if (!request->target)
+        return options_find(flags_table(), text_replace(flag, "_", "-")) &&
+               !options_last(&request->typed, "help");
+    const struct config_row *row = config_row_with_flag(flag);
+    return row ? row->traits & CONFIG_PLACES
+               : text_index(flag, LIST_OF("-n", "--nodes", "--gpus-per-node")) >= 0;
+}
+
+static void note_misplaced(const struct request *request, struct notices *notices)
+{
+    const char *target = request->config.typed.rest.items[0];
+    for (size_t i = 0; i < request->typed.rest.count; i++) {
+        const char *flag = flag_of(request->typed.rest.items[i]);
+        if (text_index(flag, LIST_OF("--dry-run", "--dry_run", "--dryrun")) >= 0)
+            notice_add(notices, NOTICE_WARNING,
+                       "%s goes to the worker; for trainrun's dry run, put --dry-run before '%s'", flag,
+                       target);
+        else if (*flag == '-' && looks_misplaced(request, flag))
+            notice_add(notices, NOTICE_NOTE,
+                       "note: %s goes to the worker; as trainrun's option, it belongs before '%s'", flag,
+                       target);
+    }
+}
+
+static bool read_recipe_words(struct request *request, bool *help, struct error *error)
+{
+    const struct recipe *recipe = request->recipe;
+    if (!take_dry_run(request, error) ||
+        !options_parse_argparse(recipe->flags, request->words, recipe->abbreviations, &request->typed, error))
+        return false;
+    struct words rest = request->typed.rest;
+    *help = options_last(&request->typed, "help") ||
+            (recipe->help == HELP_EXACT && (words_contain(rest, "-h") || words_contain(rest, "--help")));
+    if (*help || !rest.count)
+        return true;
+    if (!recipe->forwards_unknown)
+        return refuse_unknown(request, error);
+    if (recipe_uses_fact(recipe, "rest") || recipe_uses_fact(recipe, "args") || !recipe_is_runnable(recipe))
+        return true;
+    return FAIL(error, "'%s' would be lost: the recipe '%s' forwards unknown words, but never uses them",
+                rest.items[0], recipe->name) ||
+           HELP(error, "add ${rest} to its command");
+}
+
+static bool names_a_recipe(const struct config *config)
+{
+    bool is_marked = config->module.value || config->no_python.value || config->typed.after_dashes;
+    return !is_marked && recipe_is_named_by(config->typed.rest.items[0]);
+}
+
+static void take_program(struct request *request)
+{
+    const struct config *config = &request->config;
+    bool is_marked = config->no_python.value || config->typed.after_dashes;
+    request->target = config->typed.rest.items[0];
+    request->typed.rest = request->words;
+    if (config->module.value)
+        request->target_kind = TARGET_MODULE;
+    else if (!is_marked && text_ends_with(request->target, ".py"))
+        request->target_kind = TARGET_SCRIPT;
+    else
+        request->target_kind = TARGET_PROGRAM;
+}
+
+bool target_read(struct request *request, bool *help, struct notices *notices, struct error *error)
+{
+    const struct config *config = &request->config;
+    struct words rest = config->typed.rest;
+    if (!rest.count)
+        return FAIL(error, "nothing to run: name a recipe, a script or a program") ||
+               HELP(error, "see 'trainrun --list' and 'trainrun --help'");
+    if (config->module.value && config->no_python.value)
+        return FAIL(error, "%s and %s contradict each other", config->module.origin.name,
+                    config->no_python.origin.name);
+    request->words = (struct words){rest.items + 1, rest.count - 1};
+    if (!names_a_recipe(config))
+        take_program(request);
+    request->recipe =
+        target_load_recipe(request->target ? PROGRAM_RECIPE : rest.items[0], request->machine.env, error);
+    if (!request->recipe || (!request->target && !read_recipe_words(request, help, error)))
+        return false;
+    note_misplaced(request, notices);
+    return true;
+}

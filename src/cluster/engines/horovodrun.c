@@ -1,0 +1,42 @@
+/* horovodrun passes the whole environment on by itself. Its ranks have the variables of its mpirun, or of
+ * Gloo. */
+#include "trainrun/cluster/engine.h"
+
+#include "trainrun/base/number.h"
+
+static bool add_words(const struct engine_request *request, struct engine_command *command,
+                      struct error *error)
+{
+    (void)error;
+    WORDS_ADD(&command->words, "horovodrun", "-np", number_format_int(request->world->size));
+    /* Never a host file: its parser knows no comments or blank lines. */
+    if (request->world->hosts.count)
+        WORDS_ADD(&command->words, "-H", hosts_format_list(request->world->hosts));
+    words_extend(&command->words, request->extra);
+    return true;
+}
+
+static bool misreads(const char *word)
+{
+    return engine_mpirun.misreads(word);
+}
+
+static bool check(struct words argv, const struct table *env, struct error *error)
+{
+    if (words_contain(argv, "--gloo") || mpi_flavor(env) != MPI_FLAVOR_OPENMPI5)
+        return true;
+    FAIL(error, "horovodrun cannot drive Open MPI 5, whose mpirun is first on PATH");
+    return HELP(error, "add --launcher mpirun, or put Open MPI 4 or MPICH first on PATH");
+}
+
+const struct engine engine_horovodrun = {
+    .name = "horovodrun",
+    .reach = REACH_HOSTS,
+    .gives_mpi = true,
+    .implies_mpi = true,
+    .variables = "HOROVOD_RANK HOROVOD_SIZE HOROVOD_LOCAL_RANK HOROVOD_LOCAL_SIZE HOROVOD_CROSS_RANK "
+                 "HOROVOD_CROSS_SIZE HOROVOD_GLOO_RENDEZVOUS_* ",
+    .add_words = add_words,
+    .misreads = misreads,
+    .check = check,
+};

@@ -1,0 +1,144 @@
+/* `mpirun` is three programs that reject or misread each other's flags. Open MPI 4 and 5 agree on the
+ * two-dash spellings used here. */
+#include "trainrun/cluster/engine.h"
+
+#include <string.h>
+
+#include "trainrun/base/number.h"
+
+static const struct dialect open_mpi = {
+    .name = "openmpi",
+    .description = "a rank of Open MPI",
+    .rank = "OMPI_COMM_WORLD_RANK",
+    .local_rank = "OMPI_COMM_WORLD_LOCAL_RANK",
+    .world_size = "OMPI_COMM_WORLD_SIZE",
+    .local_size = "OMPI_COMM_WORLD_LOCAL_SIZE",
+    .nodes = "OMPI_MCA_orte_num_nodes",
+    .job = "PMIX_NAMESPACE",
+    .is_mpi = true,
+    /* With PMIx's, and the MCA parameters by which mpirun tells a rank of its job. */
+    .variables =
+        "OMPI_COMM_WORLD_* OMPI_WORLD_* OMPI_UNIVERSE_SIZE OMPI_NUM_APP_CTX OMPI_APP_CTX_NUM_PROCS "
+        "OMPI_FIRST_RANKS OMPI_FILE_LOCATION OMPI_COMMAND OMPI_ARGV OMPI_MCA_ess OMPI_MCA_ess_base_* "
+        "OMPI_MCA_pmix OMPI_MCA_num_procs OMPI_MCA_initial_wdir OMPI_MCA_orte_ess_* OMPI_MCA_orte_launch "
+        "OMPI_MCA_orte_hnp_uri OMPI_MCA_orte_local_daemon_uri OMPI_MCA_orte_parent_uri "
+        "OMPI_MCA_orte_num_nodes OMPI_MCA_orte_node_regex OMPI_MCA_orte_app_num "
+        "OMPI_MCA_orte_bound_at_launch OMPI_MCA_orte_top_session_dir OMPI_MCA_orte_jobfam_session_dir "
+        "OMPI_MCA_orte_precondition_transports PRTE_LAUNCHED PMIX_RANK PMIX_ID PMIX_NAMESPACE PMIX_HOSTNAME "
+        "PMIX_SERVER_* PMIX_DSTORE_* PMIX_GDS_MODULE PMIX_SECURITY_MODE PMIX_BFROP_BUFFER_TYPE PMIX_VERSION ",
+};
+
+static const struct dialect hydra = {
+    .name = "hydra",
+    .description = "a rank of Hydra",
+    .rank = "PMI_RANK",
+    .local_rank = "MPI_LOCALRANKID",
+    .world_size = "PMI_SIZE",
+    .local_size = "MPI_LOCALNRANKS",
+    .is_mpi = true,
+    .variables = "PMI_RANK PMI_SIZE PMI_FD PMI_PORT PMI_ID PMI_JOBID PMI_HOSTNAME MPI_LOCALRANKID "
+                 "MPI_LOCALNRANKS HYDI_CONTROL_FD ",
+};
+
+static bool user_gave(const struct engine_request *request, const char *option)
+{
+    for (size_t i = 0; i < request->extra.count; i++) {
+        const char *word = request->extra.items[i];
+        if (*word == '-' && text_starts_with(word + strspn(word, "-"), option))
+            return true;
+    }
+    return false;
+}
+
+static bool user_binds(const struct engine_request *request)
+{
+    if (user_gave(request, "map-by") && strcasestr(words_join(request->extra, " "), ":pe="))
+        return true;
+    return user_gave(request, "bind-to") || user_gave(request, "cpu-set") || user_gave(request, "cpu-list") ||
+           user_gave(request, "rankfile");
+}
+
+/* Hydra sends the whole environment, and so does Open MPI to ranks on this machine. */
+static void complete_exports(const struct engine_request *request, struct words names, struct words *words)
+{
+    if (request->flavor == MPI_FLAVOR_HYDRA || !request->world->hosts.count)
+        return;
+    struct table sent = {0};
+    for (size_t i = 1; i < words->count; i++)
+        if (text_equal(words->items[i - 1], "-x"))
+            table_set(&sent, text_slice(words->items[i], strcspn(words->items[i], "=")), "");
+    for (size_t i = 0; i < names.count; i++)
+        if (!table_get(&sent, names.items[i]))
+            WORDS_ADD(words, "-x", names.items[i]);
+}
+
+/* NULL for this machine, unless a part of a scheduler's larger job must be kept on it. */
+static const char *host_list(const struct engine_request *request)
+{
+    if (request->world->hosts.count)
+        return hosts_format_list(request->world->hosts);
+    return request->surroundings->job_id ? text_format("localhost:%d", request->world->ranks_per_node) : NULL;
+}
+
+static void add_open_mpi(const struct engine_request *request, struct words *words)
+{
+    words_add(words, "--allow-run-as-root");
+    if (host_list(request))
+        WORDS_ADD(words, "-H", host_list(request));
+    /* Ranks are counted by devices, so Open MPI's count of cores or Slurm tasks must not refuse them. */
+    words_add(words, "--oversubscribe");
+    /* Its default would confine each rank, with all its loader threads, to one core. */
+    if (!user_binds(request))
+        WORDS_ADD(words, "--bind-to", "none");
+    if (!user_gave(request, "map-by") && !user_gave(request, "rankfile"))
+        WORDS_ADD(words, "--map-by", "slot");
+    complete_exports(request, request->exported, words);
+}
+
+static bool add_words(const struct engine_request *request, struct engine_command *command,
+                      struct error *error)
+{
+    bool is_hydra = request->flavor == MPI_FLAVOR_HYDRA;
+    if (request->binds && user_binds(request))
+        return FAIL(error, "--bind and mpirun's own binding flag would both bind the ranks") ||
+               HELP(error, "keep one of the two");
+    if (request->world->size > 1 &&
+        request->library == (is_hydra ? MPI_LIBRARY_OPENMPI : MPI_LIBRARY_MPICH)) {
+        FAIL(error,
+             "the worker is linked to %s, but the mpirun on PATH is %s's, so each rank would train alone",
+             is_hydra ? "Open MPI" : "MPICH", is_hydra ? "MPICH" : "Open MPI");
+        return HELP(error, "put the worker's own mpirun first on PATH");
+    }
+    WORDS_ADD(&command->words, "mpirun", "-np", number_format_int(request->world->size));
+    if (!is_hydra)
+        add_open_mpi(request, &command->words);
+    else if (host_list(request))
+        WORDS_ADD(&command->words, "-hosts", host_list(request));
+    words_extend(&command->words, request->extra);
+    return true;
+}
+
+static const char *dialect_name(const struct engine_request *request)
+{
+    return request->flavor == MPI_FLAVOR_HYDRA ? hydra.name : open_mpi.name;
+}
+
+/* A lone colon starts a second program, and Open MPI 4 looks for the others among all its words. */
+static bool misreads(const char *word)
+{
+    return text_index(word, LIST_OF(":", "-mca", "--mca", "-gmca", "--gmca")) >= 0;
+}
+
+const struct engine engine_mpirun = {
+    .name = "mpirun",
+    .reach = REACH_HOSTS,
+    .gives_mpi = true,
+    .implies_mpi = true,
+    .probes_mpi = true,
+    .needs_stage = true,
+    .dialects = (const struct dialect *const[]){&open_mpi, &hydra, NULL},
+    .add_words = add_words,
+    .dialect_name = dialect_name,
+    .misreads = misreads,
+    .complete_exports = complete_exports,
+};

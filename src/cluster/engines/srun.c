@@ -1,0 +1,93 @@
+/* Every count is spelled out: what srun inherits from the allocation differs between Slurm versions. */
+#include "trainrun/cluster/engine.h"
+
+#include "trainrun/base/env.h"
+
+static void add_layout(const struct engine_request *request, struct words *words)
+{
+    const struct world *world = request->world;
+    int tasks_per_node = world->task_per_node ? 1 : world->ranks_per_node;
+    words_add(words, text_format("--nodes=%d", world->nodes));
+    words_add(words, text_format("--ntasks=%d", world->task_per_node ? world->nodes : world->size));
+    if (!world->uneven)
+        words_add(words, text_format("--ntasks-per-node=%d", tasks_per_node));
+    bool too_few;
+    int cpus = world_cpus_per_task(world, request->surroundings, tasks_per_node, &too_few);
+    if (cpus)
+        words_add(words, text_format("--cpus-per-task=%d", cpus));
+    if (too_few)
+        words_add(words, "--overcommit");
+    if (world->hosts_named) {
+        struct words names = {0};
+        for (size_t i = 0; i < world->hosts.count; i++)
+            words_add(&names, world->hosts.items[i].name);
+        words_add(words, text_format("--nodelist=%s", words_join(names, ",")));
+    }
+}
+
+/* Every task sees all of its node's GPUs: with only its own, a rank can neither use LOCAL_RANK as a device
+ * nor reach its peers'. Not by --gpu-bind=none, with which Slurm 22.05 gives the tasks no GPU at all. */
+static void add_gpus(const struct engine_request *request, struct engine_command *command)
+{
+    int gpus = request->wants_gpus ? request->world->ranks_per_node : 0;
+    if (request->surroundings->job_id)
+        gpus = request->surroundings->gpus_per_node;
+    if (!gpus || request->world->uneven)
+        return;
+    /* An exclusive job holds more GPUs than it asked for, but its steps inherit only the request. */
+    words_add(&command->words, text_format("--gpus-per-node=%d", gpus));
+    for (const char *const *name =
+             LIST_OF("SLURM_GPUS", "SLURM_GPUS_PER_TASK", "SLURM_TRES_PER_TASK", "SLURM_TRES_BIND");
+         *name; name++)
+        if (env_get(request->env, *name))
+            table_set(command->env, *name, NULL);
+}
+
+static bool add_words(const struct engine_request *request, struct engine_command *command,
+                      struct error *error)
+{
+    struct words *words = &command->words;
+    if (request->world->uneven && request->world->hosts_named)
+        return FAIL(error, "srun cannot give named hosts unequal numbers of ranks") ||
+               HELP(error, "add --launcher mpirun");
+    words_add(words, "srun");
+    add_layout(request, words);
+    add_gpus(request, command);
+    /* After `sbatch --export=NONE`, a step would lose the variables that we set. */
+    WORDS_ADD(words, "--kill-on-bad-exit=1", "--export=ALL");
+    /* The wrong plug-in gives separate worlds of one rank, and status 0. */
+    bool mpich =
+        request->library ? request->library == MPI_LIBRARY_MPICH : request->flavor == MPI_FLAVOR_HYDRA;
+    if (request->world->needs_mpi)
+        words_add(words, mpich ? "--mpi=pmi2" : "--mpi=pmix");
+    words_extend(words, request->extra);
+    return true;
+}
+
+static const char *dialect_name(const struct engine_request *request)
+{
+    (void)request;
+    return scheduler_slurm.name;
+}
+
+/* A lone colon starts a second program. */
+static bool misreads(const char *word)
+{
+    return text_equal(word, ":");
+}
+
+const struct engine engine_srun = {
+    .name = "srun",
+    .reach = REACH_SCHEDULER,
+    /* srun alone reports 143 for a failed job, and leaves daemons behind. */
+    .supervises = true,
+    .gives_mpi = true,
+    .probes_mpi = true,
+    .needs_stage = true,
+    /* The masks of an outer step. */
+    .stale_prefixes = LIST_OF("SLURM_CPU_BIND", "SLURM_MEM_BIND"),
+    .add_words = add_words,
+    .dialect_name = dialect_name,
+    .misreads = misreads,
+    .survey_words = LIST_OF("--kill-on-bad-exit=0", "--quiet"),
+};

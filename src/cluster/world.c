@@ -1,0 +1,27 @@
+#include "trainrun/cluster/world.h"
+
+static int cpus_per_node(const struct surroundings *allocation)
+{
+    if (!allocation->cpus_per_task)
+        return allocation->cpus_per_node;
+    struct hosts hosts = allocation->hosts;
+    int fewest_tasks = hosts.count ? hosts.items[0].slots : 0;
+    for (size_t i = 1; i < hosts.count; i++)
+        if (hosts.items[i].slots < fewest_tasks)
+            fewest_tasks = hosts.items[i].slots;
+    return allocation->cpus_per_task * (fewest_tasks ? fewest_tasks : 1);
+}
+
+int world_cpus_per_task(const struct world *world, const struct surroundings *allocation, int tasks_per_node,
+                        bool *too_few)
+{
+    *too_few = false;
+    /* Nodes may hold unequal numbers of tasks, each with its own CPUs. */
+    if (world->uneven && allocation->cpus_per_task)
+        return allocation->cpus_per_task;
+    int granted = cpus_per_node(allocation);
+    if (!granted || granted >= tasks_per_node)
+        return granted / tasks_per_node;
+    *too_few = !world->uneven;
+    return 1;
+}

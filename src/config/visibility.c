@@ -1,0 +1,101 @@
+#include "trainrun/config/visibility.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "trainrun/base/bounds.h"
+#include "trainrun/base/number.h"
+
+/* Reads "N" or "N-M" from a list such as "0,4-7", and moves past the comma after it. */
+static bool next_range(const char **list, int *first, int *last)
+{
+    size_t length = strcspn(*list, ",");
+    struct words ends = text_split(text_slice(*list, length), "-");
+    *list = (*list)[length] ? *list + length + 1 : NULL;
+    return ends.count <= 2 && number_parse_count(ends.items[0], 0, INT_MAX, first) &&
+           number_parse_count(ends.items[ends.count - 1], *first, INT_MAX, last);
+}
+
+static bool lists_ranks_below(const char *list, int limit)
+{
+    for (int first, last; list;)
+        if (!next_range(&list, &first, &last) || last >= limit)
+            return false;
+    return true;
+}
+
+/* No list lets every rank through. */
+static bool lets_through(const char *list, int rank)
+{
+    if (!list || !*list)
+        return true;
+    for (int first, last; list && next_range(&list, &first, &last);)
+        if (first <= rank && rank <= last)
+            return true;
+    return false;
+}
+
+/* The streams that "3" gives every local rank, or that "0:1,1:2" gives this one. -1 where the text is
+ * neither, or names a rank from `limit` up. */
+static int streams_of(const char *text, int local_rank, int limit)
+{
+    int streams = 0;
+    if (!text || number_parse_count(text, 0, BOTH_STREAMS, &streams))
+        return streams;
+    struct words entries = text_split(text, ",");
+    for (size_t i = 0; i < entries.count; i++) {
+        struct words parts = text_split(entries.items[i], ":");
+        int rank, its_streams;
+        if (parts.count != 2 || !number_parse_count(parts.items[0], 0, limit - 1, &rank) ||
+            !number_parse_count(parts.items[1], 0, BOTH_STREAMS, &its_streams))
+            return -1;
+        if (rank == local_rank)
+            streams = its_streams;
+    }
+    return streams;
+}
+
+static int only_logged(const struct config *config, int local_rank)
+{
+    return streams_of(config->redirects.value, local_rank, MAX_SLOTS) &
+           ~streams_of(config->tee.value, local_rank, MAX_SLOTS);
+}
+
+static bool check_streams(struct config_text option, int ranks_per_node, struct error *error)
+{
+    return streams_of(option.value, 0, ranks_per_node) >= 0 ||
+           FAIL(error, "%s: '%s' is not 0, 1, 2 or 3, nor a list such as 0:1,1:2 for local ranks below %d",
+                option.origin.name, option.value, ranks_per_node);
+}
+
+bool visibility_settle(struct config *config, int world_size, int ranks_per_node, struct error *error)
+{
+    struct config_text filter = config->local_ranks_filter;
+    if (!check_streams(config->redirects, ranks_per_node, error) ||
+        !check_streams(config->tee, ranks_per_node, error))
+        return false;
+    if (filter.value && *filter.value && !lists_ranks_below(filter.value, ranks_per_node))
+        return FAIL(error, "%s: '%s' is not a list of local ranks below %d", filter.origin.name, filter.value,
+                    ranks_per_node);
+    if (!lists_ranks_below(config->show_ranks.value, world_size))
+        return FAIL(error, "--show-ranks: '%s' is not a list of ranks from 0 to %d", config->show_ranks.value,
+                    world_size - 1) ||
+               HELP(error, "write it as in 0,2-3");
+    for (int rank = 0; rank < ranks_per_node; rank++) {
+        if (only_logged(config, rank) && !config->log_dir.value)
+            return FAIL(error, "%s sends output to files, but no folder is named for them",
+                        config->redirects.origin.name) ||
+                   HELP(error, "add --log-dir DIR");
+        if (streams_of(config->tee.value, rank, ranks_per_node) && !config->tag_output.value)
+            config->tag_output = (struct config_switch){config->tee.origin, true};
+    }
+    return true;
+}
+
+int visibility_hidden(const struct config *config, int rank, int local_rank)
+{
+    if (!lets_through(config->show_ranks.value, rank) ||
+        !lets_through(config->local_ranks_filter.value, local_rank))
+        return BOTH_STREAMS;
+    return only_logged(config, local_rank);
+}

@@ -1,0 +1,21 @@
+/* What the way that a rank ended says about it. */
+#ifndef TRAINRUN_JOB_BLAME_H
+#define TRAINRUN_JOB_BLAME_H
+
+#include "trainrun/agent/results.h"
+#include "trainrun/job/events.h"
+
+/* Phrases in a rank's last words that make it `lost_peer`, then NULL. */
+extern const char *const blame_lost_peer_phrases[];
+
+/* It exited, as a rank does once it has saved its state on USR1 or TERM. */
+bool blame_claims_checkpoint(struct ending ending);
+bool blame_was_terminated(struct ending ending);
+/* A Python rank closes its connections well before it has exited, and a peer that fails of that can overtake
+ * it. So a rank that lost a peer is blamed only until one turns up for which this holds. */
+bool blame_is_own_fault(struct ending ending);
+
+/* Advice for the report, only where something that we can see points to a cause; else NULL. */
+const char *blame_likely_cause(int status, const struct evidence *evidence);
+
+#endif

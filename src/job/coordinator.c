@@ -1,0 +1,371 @@
+#include "trainrun/job/coordinator.h"
+
+#include <signal.h>
+
+#include "blame.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/process/clock.h"
+
+static const double EXPECTING_SECONDS = 1; /* for our copy of a signal to the whole step */
+static const double TRACING_SECONDS = 3;   /* for a lost peer to finish exiting */
+static const double AFTER_WARNING_SECONDS =
+    10; /* the most from TERM to KILL, once a warning used up the grace */
+/* How long a reader that takes nothing may hold up a requested stop. */
+static const double READER_SECONDS = 2, HURRIED_READER_SECONDS = 0.2;
+
+/* One event being handled. */
+struct turn {
+    struct coordinator *self;
+    struct event event;
+    double now;
+    struct commands commands;
+};
+
+static void command(struct turn *turn, struct command next)
+{
+    turn->commands.items[turn->commands.count++] = next;
+}
+
+static void enter(struct turn *turn, enum state state, double seconds)
+{
+    turn->self->state = state;
+    turn->self->deadline = turn->now + seconds;
+}
+
+static void decide(struct turn *turn, enum verdict verdict)
+{
+    turn->self->attempt.verdict = verdict;
+    turn->self->attempt.decided = turn->now;
+}
+
+static double grace(const struct turn *turn)
+{
+    return turn->self->config->grace.value;
+}
+
+static double hang_timeout(const struct turn *turn)
+{
+    double seconds = turn->self->config->hang_timeout.value;
+    return seconds > 0 ? seconds : NEVER;
+}
+
+static void stop_ranks(struct turn *turn, int signal, double seconds)
+{
+    command(turn, (struct command){COMMAND_STOP, signal, .seconds = seconds});
+    if (turn->self->state < STATE_ENDING)
+        enter(turn, STATE_ENDING, NEVER);
+}
+
+static void begin_attempt(struct turn *turn, int number)
+{
+    struct coordinator *self = turn->self;
+    self->attempt = (struct attempt){.number = number};
+    self->ended = self->judged = 0;
+    self->ranks_gone = self->signal_overdue = false;
+    enter(turn, STATE_STARTING, NEVER);
+    command(turn, (struct command){.kind = COMMAND_START});
+}
+
+/* Endings */
+
+static bool is_judging(const struct coordinator *self)
+{
+    return self->state == STATE_RUNNING || self->state == STATE_CHECKPOINTING || self->state == STATE_TRACING;
+}
+
+static bool may_yet_be_warned(const struct coordinator *self)
+{
+    return self->config->requeue.value && self->state == STATE_RUNNING;
+}
+
+/* A scheduler signals the processes of a step one by one, so a rank may act on a signal before we have ours.
+ */
+static bool waits_for_signal(struct turn *turn)
+{
+    if (!turn->self->in_step || turn->self->signal_overdue)
+        return false;
+    enter(turn, STATE_EXPECTING_SIGNAL, EXPECTING_SECONDS);
+    return true;
+}
+
+static void accuse(struct turn *turn, struct ending ending)
+{
+    decide(turn, VERDICT_FAILED);
+    turn->self->attempt.culprit = ending;
+    if (ending.lost_peer)
+        enter(turn, STATE_TRACING, TRACING_SECONDS);
+    else
+        stop_ranks(turn, SIGTERM, grace(turn));
+}
+
+/* Returns false where the ending must be judged again later. */
+static bool judge(struct turn *turn, struct ending ending)
+{
+    const struct coordinator *self = turn->self;
+    if (ending.status == 0 || (self->state == STATE_CHECKPOINTING && blame_claims_checkpoint(ending)))
+        return true;
+    if (self->state == STATE_TRACING) {
+        if (blame_is_own_fault(ending))
+            accuse(turn, ending);
+        return true;
+    }
+    bool signal_explains =
+        blame_was_terminated(ending) || (may_yet_be_warned(self) && blame_claims_checkpoint(ending));
+    if (signal_explains && waits_for_signal(turn))
+        return false;
+    accuse(turn, ending);
+    return true;
+}
+
+static void review_endings(struct turn *turn)
+{
+    struct coordinator *self = turn->self;
+    while (is_judging(self) && self->judged < self->ended && judge(turn, self->endings[self->judged]))
+        self->judged++;
+    if (!is_judging(self) || !self->ranks_gone)
+        return;
+    /* Ranks that all exited with 0 may have done so because of the warning. */
+    if (may_yet_be_warned(self) && waits_for_signal(turn))
+        return;
+    command(turn, (struct command){.kind = COMMAND_CLEAR});
+    enter(turn, STATE_ENDING, NEVER);
+}
+
+/* The cells of the table */
+
+static void run(struct turn *turn)
+{
+    enter(turn, STATE_RUNNING, hang_timeout(turn));
+    review_endings(turn);
+}
+
+static void give_up_start(struct turn *turn)
+{
+    decide(turn, VERDICT_BROKEN);
+    stop_ranks(turn, SIGTERM, grace(turn));
+}
+
+static void note_ending(struct turn *turn)
+{
+    turn->self->endings[turn->self->ended++] = turn->event.ending;
+    review_endings(turn);
+}
+
+static void note_ranks_gone(struct turn *turn)
+{
+    turn->self->ranks_gone = true;
+    review_endings(turn);
+}
+
+static void listen(struct turn *turn)
+{
+    turn->self->deadline = NEVER;
+    command(turn, (struct command){.kind = COMMAND_LISTEN});
+}
+
+static void judge_silence(struct turn *turn)
+{
+    turn->self->deadline = turn->event.seconds + hang_timeout(turn);
+    if (turn->now < turn->self->deadline)
+        return;
+    decide(turn, VERDICT_HUNG);
+    stop_ranks(turn, SIGTERM, grace(turn));
+}
+
+static void restart_hang_timer(struct turn *turn)
+{
+    enter(turn, STATE_RUNNING, hang_timeout(turn));
+}
+
+static void put_off_deadline(struct turn *turn)
+{
+    turn->self->deadline += turn->event.seconds;
+}
+
+static void stop_expecting(struct turn *turn)
+{
+    turn->self->signal_overdue = true;
+    /* The review ends this state at once, so it needs no deadline. */
+    enter(turn, turn->self->attempt.verdict == VERDICT_WARNED ? STATE_CHECKPOINTING : STATE_RUNNING, NEVER);
+    review_endings(turn);
+}
+
+static void note_warning(struct turn *turn)
+{
+    turn->self->warning_came |= turn->self->config->requeue.value;
+}
+
+static void checkpoint(struct turn *turn)
+{
+    note_warning(turn);
+    if (!turn->self->config->requeue.value || turn->self->attempt.verdict == VERDICT_WARNED)
+        return;
+    decide(turn, VERDICT_WARNED);
+    enter(turn, STATE_CHECKPOINTING, grace(turn));
+    review_endings(turn);
+}
+
+static void end_checkpoint(struct turn *turn)
+{
+    stop_ranks(turn, SIGTERM, clock_earlier(grace(turn), AFTER_WARNING_SECONDS));
+}
+
+static void end_tracing(struct turn *turn)
+{
+    stop_ranks(turn, SIGTERM, grace(turn));
+}
+
+/* One request may come more than once, to each of our processes or to our pid and our group. */
+static void obey_stop(struct turn *turn, int signal)
+{
+    struct coordinator *self = turn->self;
+    if (self->stop_requests & 1U << signal)
+        return;
+    self->stop_requests |= 1U << signal;
+    if (self->attempt.verdict == VERDICT_FINISHED || self->attempt.verdict == VERDICT_WARNED) {
+        decide(turn, VERDICT_STOPPED);
+        self->attempt.stop_signal = signal;
+    }
+    stop_ranks(turn, signal, grace(turn));
+    command(turn, (struct command){COMMAND_HURRY_OUTPUT, .seconds = grace(turn) + READER_SECONDS,
+                                   .patience = READER_SECONDS});
+}
+
+static void kill_at_once(struct turn *turn)
+{
+    command(turn, (struct command){.kind = COMMAND_KILL});
+    command(turn, (struct command){COMMAND_HURRY_OUTPUT, .seconds = READER_SECONDS,
+                                   .patience = HURRIED_READER_SECONDS});
+}
+
+static void stop(struct turn *turn)
+{
+    obey_stop(turn, turn->event.signal);
+    if (turn->event.signal != SIGINT || !turn->event.from_user)
+        return;
+    if (turn->self->interrupted)
+        kill_at_once(turn);
+    turn->self->interrupted = true;
+}
+
+static void abandon(struct turn *turn)
+{
+    obey_stop(turn, SIGKILL);
+    kill_at_once(turn);
+}
+
+/* In a step, every task would say so. A failure is news from this one alone. */
+static void tell_wait(struct turn *turn)
+{
+    if (turn->self->attempt.verdict == VERDICT_FAILED || !turn->self->in_step)
+        command(turn, (struct command){COMMAND_TELL_WAIT, .seconds = turn->event.seconds});
+}
+
+static void report(struct turn *turn)
+{
+    enter(turn, STATE_REPORTING, NEVER);
+    command(turn, (struct command){.kind = COMMAND_REPORT});
+}
+
+static bool may_restart(const struct coordinator *self, bool stuck)
+{
+    const struct attempt *attempt = &self->attempt;
+    if (attempt->number >= self->config->max_restarts.value || self->stop_requests || self->warning_came ||
+        stuck)
+        return false;
+    return attempt->verdict == VERDICT_HUNG ||
+           (attempt->verdict == VERDICT_FAILED && !attempt->culprit.never_ran);
+}
+
+static void restart_or_end(struct turn *turn)
+{
+    if (may_restart(turn->self, turn->event.stuck))
+        begin_attempt(turn, turn->self->attempt.number + 1);
+    else
+        enter(turn, STATE_DONE, NEVER);
+}
+
+typedef void handler(struct turn *turn);
+
+/* What each event does in each state. Where a cell is empty, `in_any_state` applies, or else nothing happens.
+ */
+static handler *const transitions[STATE_COUNT][EVENT_COUNT] = {
+    [STATE_STARTING][EVENT_STARTED] = run,
+    [STATE_STARTING][EVENT_NOT_STARTED] = give_up_start,
+
+    [STATE_RUNNING][EVENT_DEADLINE] = listen,
+    [STATE_RUNNING][EVENT_HEARD] = judge_silence,
+    [STATE_RUNNING][EVENT_RESUMED] = restart_hang_timer,
+    [STATE_RUNNING][EVENT_WARNING] = checkpoint,
+
+    [STATE_EXPECTING_SIGNAL][EVENT_WARNING] = checkpoint,
+    [STATE_EXPECTING_SIGNAL][EVENT_DEADLINE] = stop_expecting,
+
+    [STATE_CHECKPOINTING][EVENT_DEADLINE] = end_checkpoint,
+
+    [STATE_TRACING][EVENT_DEADLINE] = end_tracing,
+
+    [STATE_ENDING][EVENT_SLOW_STOP] = tell_wait,
+    [STATE_ENDING][EVENT_IDLE] = report,
+
+    [STATE_REPORTING][EVENT_IDLE] = restart_or_end,
+};
+
+static handler *const in_any_state[EVENT_COUNT] = {
+    [EVENT_RANK_ENDED] = note_ending,
+    [EVENT_RANKS_GONE] = note_ranks_gone,
+    [EVENT_STOP] = stop,
+    [EVENT_ABANDONED] = abandon,
+    [EVENT_WARNING] = note_warning,
+    [EVENT_RESUMED] = put_off_deadline,
+};
+
+struct commands coordinator_init(struct coordinator *coordinator, const struct config *config, size_t ranks,
+                                 bool in_step)
+{
+    struct turn turn = {.self = coordinator};
+    *coordinator =
+        (struct coordinator){config, in_step, .endings = arena_alloc(ranks, sizeof(struct ending))};
+    begin_attempt(&turn, 0);
+    return turn.commands;
+}
+
+struct commands coordinator_handle(struct coordinator *coordinator, struct event event, double now)
+{
+    struct turn turn = {coordinator, event, .now = now};
+    handler *handle = transitions[coordinator->state][event.kind];
+    if (!handle)
+        handle = in_any_state[event.kind];
+    if (handle && coordinator->state != STATE_DONE)
+        handle(&turn);
+    return turn.commands;
+}
+
+bool coordinator_stop_is_quiet(bool in_step, int signal)
+{
+    return in_step && signal == SIGTERM;
+}
+
+int coordinator_stop_status(bool in_step, int signal)
+{
+    return coordinator_stop_is_quiet(in_step, signal) ? 1 : STATUS_SIGNAL + signal;
+}
+
+int coordinator_status(const struct coordinator *coordinator)
+{
+    const struct attempt *attempt = &coordinator->attempt;
+    switch (attempt->verdict) {
+    case VERDICT_FAILED:
+        return attempt->culprit.status;
+    case VERDICT_HUNG:
+        return STATUS_HANG;
+    case VERDICT_STOPPED:
+        return coordinator_stop_status(coordinator->in_step, attempt->stop_signal);
+    case VERDICT_BROKEN:
+        return STATUS_INTERNAL;
+    case VERDICT_FINISHED:
+    case VERDICT_WARNED:
+        break;
+    }
+    return 0;
+}

@@ -1,0 +1,193 @@
+/* Supervision takes two processes, so that either can clean up after SIGKILL of the other. The one that the
+ * user started stays in the terminal's process group and only relays signals. Its child, the supervisor, has
+ * a session of its own and holds the agent and the coordinator. Both are subreapers, so no daemon gets past
+ * them. */
+#include "trainrun/job/job.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "link.h"
+#include "trainrun/job/coordinator.h"
+#include "trainrun/machine/rlimit.h"
+#include "trainrun/machine/shm.h"
+#include "trainrun/process/children.h"
+#include "trainrun/process/clock.h"
+#include "trainrun/process/loop.h"
+#include "trainrun/process/signals.h"
+
+/* Some containers allow a billion, and some programs close every possible descriptor in turn. */
+enum { ENOUGH_OPEN_FILES = 1024 * 1024 };
+
+struct relay {
+    pid_t supervisor;
+    int socket, signals;
+    int stop_signal; /* the first that came, or 0 */
+    bool ended;      /* the supervisor has, with `wait_status` */
+    int wait_status;
+    double deadline; /* for what it left behind to die */
+};
+
+/* Otherwise one of our pipes would become somebody's stdin, stdout or stderr. */
+static void fill_standard_descriptors(void)
+{
+    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
+        if (fcntl(descriptor, F_GETFD) < 0)
+            open("/dev/null", O_RDWR);
+}
+
+/* In another session, a rank reads the terminal free of job control. From the background it would take what
+ * is typed for the shell. */
+static bool stdin_is_ours(void)
+{
+    pid_t foreground = tcgetpgrp(STDIN_FILENO);
+    return foreground <= 0 || foreground == getpgrp();
+}
+
+static _Noreturn void become_supervisor(const struct job *job, struct link_ends ends)
+{
+    setsid();
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    /* Under our own name, `killall -9 trainrun` would leave nobody to clean up. */
+    prctl(PR_SET_NAME, "rank-supervisor");
+    bool warned = false;
+    int status = link_run(job, ends, &warned);
+    if (warned)
+        send(ends.relay, "w", 1, MSG_NOSIGNAL);
+    _exit(status);
+}
+
+static void pass_on(const struct relay *relay, int number)
+{
+    send(relay->socket, &(unsigned char){(unsigned char)number}, 1, MSG_NOSIGNAL);
+}
+
+/* Returns once we are continued, or at once where the kernel does not let us stop: as PID 1, or with no shell
+ * that could continue us. */
+static void stop_self(void)
+{
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    raise(SIGTSTP);
+    sigprocmask(SIG_UNBLOCK, &stop, NULL);
+    sigprocmask(SIG_BLOCK, &stop, NULL);
+}
+
+/* Strangers too: as PID 1, every orphan of the container is ours. */
+static void reap(struct relay *relay)
+{
+    int wait_status;
+    for (pid_t pid; (pid = waitpid(-1, &wait_status, WNOHANG)) > 0;) {
+        if (pid == relay->supervisor && !relay->ended) {
+            relay->ended = true;
+            relay->wait_status = wait_status;
+        }
+    }
+}
+
+static void on_signal(void *context, struct loop_signal signal)
+{
+    struct relay *relay = context;
+    if (signal.number == SIGCHLD) {
+        reap(relay);
+        return;
+    }
+    if (!relay->stop_signal && signal_means(signal.number, SIGNAL_STOP))
+        relay->stop_signal = signal.number;
+    if (relay->ended)
+        return;
+    pass_on(relay, signal.number);
+    if (signal_means(signal.number, SIGNAL_SUSPEND)) {
+        stop_self();
+        pass_on(relay, SIGCONT);
+    }
+}
+
+static bool supervisor_ended(void *context)
+{
+    return ((const struct relay *)context)->ended;
+}
+
+/* A child in our own session is no part of the job: the shell may have left us one, as for `> >(tee log)`. */
+static bool kill_orphans(void *context)
+{
+    const struct relay *relay = context;
+    return !children_kill(getsid(0)) || clock_now() >= relay->deadline;
+}
+
+/* An orphan's own children become ours without a signal. */
+static double look_again_soon(void *context, struct pollfd *polls, size_t *count)
+{
+    (void)context;
+    (void)polls;
+    *count = 0;
+    return clock_now() + 1;
+}
+
+static int conclude(const struct job *job, struct relay *relay, bool *warned)
+{
+    int how = relay->wait_status;
+    /* The job may have fallen to us. */
+    if (WIFSIGNALED(how) || WEXITSTATUS(how) == STATUS_INTERNAL) {
+        relay->deadline = clock_now() + KILL_WAIT_SECONDS;
+        loop_run(
+            &(struct loop){relay->signals, relay, kill_orphans, on_signal, .before_wait = look_again_soon});
+    }
+    if (WIFSIGNALED(how)) {
+        notice("error: the supervisor on %s was killed by %s, and the job with it", machine_host_name(),
+               signal_name(WTERMSIG(how)));
+        return STATUS_INTERNAL;
+    }
+    /* A socket that was closed with signals unread first gives one error. */
+    char mark;
+    for (int tries = 0; tries < 2 && !*warned; tries++)
+        *warned = recv(relay->socket, &mark, 1, MSG_DONTWAIT) == 1;
+    if (*warned && relay->stop_signal) {
+        /* The cancellation came too late for the supervisor. */
+        *warned = false;
+        return coordinator_stop_status(job->in_step, relay->stop_signal);
+    }
+    return WEXITSTATUS(how);
+}
+
+static int cannot_start(void)
+{
+    notice("error: cannot start the supervisor: %s", strerror(errno));
+    return STATUS_INTERNAL;
+}
+
+int job_supervise(const struct job *job, bool *warned)
+{
+    *warned = false;
+    fill_standard_descriptors();
+    rlimit_raise_open_files(ENOUGH_OPEN_FILES);
+    const char *advice = job->ranks.count > 1 ? shm_advice(job->machine) : NULL;
+    if (advice)
+        notice("warning: %s", advice);
+
+    int sockets[2], signals = signal_watch(SIGNAL_ANY, 0);
+    if (signals < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0)
+        return cannot_start();
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    struct link_ends ends = {sockets[1], signals, stdin_is_ours()};
+    struct relay relay = {.supervisor = fork(), .socket = sockets[0], .signals = signals};
+    if (relay.supervisor < 0)
+        return cannot_start();
+    if (relay.supervisor == 0) {
+        close(relay.socket);
+        become_supervisor(job, ends);
+    }
+    close(ends.relay);
+    loop_run(&(struct loop){signals, &relay, supervisor_ended, .on_signal = on_signal});
+    int status = conclude(job, &relay, warned);
+    close(relay.socket);
+    close(signals);
+    return status;
+}

@@ -1,0 +1,12 @@
+/* An attempt, told for people. It names one rank and quotes it. */
+#ifndef TRAINRUN_JOB_REPORT_H
+#define TRAINRUN_JOB_REPORT_H
+
+#include "trainrun/agent/results.h"
+#include "trainrun/job/coordinator.h"
+
+/* Lines for stderr; "" where there is nothing to say. `evidence` is the culprit's, where there is one. */
+const char *report_attempt(const struct coordinator *coordinator, const struct node_result *node,
+                           const struct evidence *evidence);
+
+#endif

@@ -1,0 +1,10 @@
+/* The files that say what a run was, and repeat it. */
+#ifndef TRAINRUN_LAUNCH_RECORD_H
+#define TRAINRUN_LAUNCH_RECORD_H
+
+#include "trainrun/plan/plan.h"
+
+/* `seed` is the one that was drawn, or NULL. */
+bool record_write(const struct plan *plan, const char *folder, const char *seed, struct error *error);
+
+#endif

@@ -1,0 +1,364 @@
+#include "trainrun/output/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "console.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/process/clock.h"
+#include "transcript.h"
+
+enum { READ_BYTES = 64 * 1024, STDIO_BLOCK = 4096, REPORT_BYTES = 64 * 1024, REPORT_BYTES_PER_RANK = 128 };
+enum { OUT, ERR, STREAMS_PER_RANK };
+
+/* Python's print writes a line and its end separately; an eye does not notice this wait. */
+static const double HOLD_SECONDS = 0.03;
+
+struct stream {
+    int pipe;                /* -1 once it has ended */
+    struct console *console; /* NULL where hidden */
+    struct speaker speaker;
+    struct transcript transcript;
+    double last_heard;
+
+    char *held; /* the start of a line, not shown yet */
+    size_t held_length;
+    double held_since;
+    bool cut_by_buffer; /* the rank did not choose to stop there, so it is no prompt */
+};
+
+struct output {
+    const struct node_work *work;
+    struct rank_plans ranks;
+    struct stream *streams; /* STREAMS_PER_RANK for each rank */
+    size_t stream_count; /* as far as they were ever connected: poll takes no more than the open-file limit */
+    size_t open_count, first_served;
+    const char **log_paths;
+    char *scratch;
+
+    struct console consoles[2];
+    size_t console_count; /* 1 where stdout and stderr are one file, whose lines must not mix */
+    struct speaker own_voice;
+    double patience, wait_deadline;
+    bool disconnected, told_of_log, told_of_stdout;
+};
+
+static bool same_file(int a, int b)
+{
+    struct stat first, second;
+    return fstat(a, &first) == 0 && fstat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+static struct console *stderr_console(struct output *output)
+{
+    return &output->consoles[output->console_count - 1];
+}
+
+static void init_stream(struct output *output, size_t place, struct censor *censor)
+{
+    const struct rank_plan *rank = &output->ranks.items[place / STREAMS_PER_RANK];
+    struct stream *stream = &output->streams[place];
+    bool is_stderr = place % STREAMS_PER_RANK == ERR;
+    *stream = (struct stream){.pipe = -1, .speaker.rank = rank->rank, .held = arena_reserve(READ_BYTES)};
+    if (!(is_stderr ? rank->hide_stderr : rank->hide_stdout))
+        stream->console = is_stderr ? stderr_console(output) : &output->consoles[OUT];
+    if (output->work->config.tag_output.value)
+        snprintf(stream->speaker.tag, sizeof stream->speaker.tag, "[%d] ", rank->rank);
+    transcript_init(&stream->transcript, censor, is_stderr);
+}
+
+struct output *output_new(const struct node_work *work, struct rank_plans ranks, struct words secrets)
+{
+    struct output *output = NEW(struct output);
+    *output = (struct output){
+        .work = work, .ranks = ranks, .own_voice.rank = -1, .patience = NEVER, .wait_deadline = NEVER};
+    output->scratch = arena_reserve(READ_BYTES);
+    output->log_paths = arena_alloc(ranks.count, sizeof *output->log_paths);
+
+    /* At worst: what was held, then a read in which every byte ends a line, then a report. */
+    size_t burst = (size_t)2 * READ_BYTES * (work->config.tag_output.value ? LONGEST_TAG : 1) + REPORT_BYTES +
+                   ranks.count * REPORT_BYTES_PER_RANK;
+    output->console_count = same_file(STDOUT_FILENO, STDERR_FILENO) ? 1 : 2;
+    for (size_t i = 0; i < output->console_count; i++)
+        console_open(&output->consoles[i], i == OUT ? STDOUT_FILENO : STDERR_FILENO, burst);
+
+    struct censor *censor = transcript_new_censor(secrets);
+    output->streams = arena_alloc(ranks.count * STREAMS_PER_RANK, sizeof *output->streams);
+    for (size_t i = 0; i < ranks.count * STREAMS_PER_RANK; i++)
+        init_stream(output, i, censor);
+    return output;
+}
+
+void output_say(struct output *output, const char *text)
+{
+    console_add(stderr_console(output), &output->own_voice, text, strlen(text));
+}
+
+void output_notice(struct output *output, const char *format, ...)
+{
+    char line[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    output_say(output, "trainrun: ");
+    output_say(output, line);
+    output_say(output, "\n");
+}
+
+static void tell_of_log(struct output *output, size_t index, int code)
+{
+    if (!output->told_of_log)
+        output_notice(output, "warning: cannot write '%s': %s; the job goes on, with gaps in its logs",
+                      output->log_paths[index], strerror(code));
+    output->told_of_log = true;
+}
+
+static int open_log(struct output *output, size_t index, int attempt)
+{
+    const char *folder = output->work->log_folder;
+    if (!folder)
+        return -1;
+    output->log_paths[index] =
+        text_format("%s/rank-%d.attempt-%d.log", folder, output->ranks.items[index].rank, attempt);
+    int log = open(output->log_paths[index], O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (log < 0) {
+        tell_of_log(output, index, errno);
+        output->log_paths[index] = NULL;
+    }
+    return log;
+}
+
+bool output_connect(struct output *output, size_t index, int attempt, int ends[2])
+{
+    int pipes[STREAMS_PER_RANK][2];
+    if (pipe2(pipes[OUT], O_CLOEXEC) != 0)
+        return false;
+    if (pipe2(pipes[ERR], O_CLOEXEC) != 0) {
+        close(pipes[OUT][0]);
+        close(pipes[OUT][1]);
+        return false;
+    }
+    int log = open_log(output, index, attempt);
+    for (size_t i = 0; i < STREAMS_PER_RANK; i++) {
+        struct stream *stream = &output->streams[index * STREAMS_PER_RANK + i];
+        stream->pipe = pipes[i][0];
+        stream->last_heard = 0;
+        transcript_begin(&stream->transcript, log);
+        ends[i] = pipes[i][1];
+        output->open_count++;
+    }
+    if (output->stream_count < (index + 1) * STREAMS_PER_RANK)
+        output->stream_count = (index + 1) * STREAMS_PER_RANK;
+    output->disconnected = false;
+    return true;
+}
+
+void output_disconnect(struct output *output)
+{
+    output->disconnected = true;
+}
+
+bool output_is_drained(const struct output *output)
+{
+    return !output->open_count && !output->consoles[OUT].length && !output->consoles[ERR].length;
+}
+
+static void show_held(struct stream *stream)
+{
+    if (stream->held_length)
+        console_add_unfinished(stream->console, &stream->speaker, stream->held, stream->held_length,
+                               stream->held_since);
+    stream->held_length = 0;
+}
+
+static void hold(struct stream *stream, const char *bytes, size_t length)
+{
+    if (stream->held_length + length > READ_BYTES)
+        show_held(stream);
+    if (!stream->held_length)
+        stream->held_since = stream->last_heard;
+    memcpy(stream->held + stream->held_length, bytes, length);
+    stream->held_length += length;
+}
+
+static void show(struct stream *stream, const char *bytes, size_t length)
+{
+    const char *line_end = memrchr(bytes, '\n', length);
+    size_t whole = line_end ? (size_t)(line_end - bytes) + 1 : 0;
+    if (whole) {
+        show_held(stream);
+        console_add(stream->console, &stream->speaker, bytes, whole);
+    }
+    hold(stream, bytes + whole, length - whole);
+    stream->cut_by_buffer = length % STDIO_BLOCK == 0;
+}
+
+static double hold_deadline(const struct stream *stream)
+{
+    return stream->held_length && !stream->cut_by_buffer ? stream->held_since + HOLD_SECONDS : NEVER;
+}
+
+static void end_stream(struct output *output, size_t place)
+{
+    struct stream *stream = &output->streams[place];
+    if (stream->console) {
+        show_held(stream);
+        console_release(stream->console, &stream->speaker);
+    }
+    transcript_end(&stream->transcript);
+    close(stream->pipe);
+    stream->pipe = -1;
+    output->open_count--;
+    const struct stream *pair = stream - place % STREAMS_PER_RANK;
+    if (stream->transcript.log >= 0 && pair[OUT].pipe < 0 && pair[ERR].pipe < 0)
+        close(stream->transcript.log);
+}
+
+static void serve(struct output *output, size_t place, bool readable)
+{
+    struct stream *stream = &output->streams[place];
+    ssize_t length = readable ? read(stream->pipe, output->scratch, READ_BYTES) : 0;
+    if (length > 0) {
+        stream->last_heard = clock_now();
+        transcript_add(&stream->transcript, output->scratch, (size_t)length);
+        if (stream->console)
+            show(stream, output->scratch, (size_t)length);
+    } else if (readable || output->disconnected) {
+        end_stream(output, place);
+    }
+    if (stream->held_length && clock_now() >= hold_deadline(stream))
+        show_held(stream);
+    if (stream->transcript.problem)
+        tell_of_log(output, place / STREAMS_PER_RANK, stream->transcript.problem);
+}
+
+static bool has_turn(const struct stream *stream)
+{
+    return !stream->console || console_accepts(stream->console, &stream->speaker);
+}
+
+static double give_up_time(const struct output *output, const struct console *console)
+{
+    return console->full ? clock_earlier(console->last_intake + output->patience, output->wait_deadline)
+                         : NEVER;
+}
+
+size_t output_poll_limit(const struct output *output)
+{
+    return output->ranks.count * STREAMS_PER_RANK + output->console_count;
+}
+
+size_t output_poll_count(const struct output *output)
+{
+    return output->stream_count + output->console_count;
+}
+
+double output_prepare(const struct output *output, struct pollfd *polls)
+{
+    double deadline = NEVER;
+    for (size_t i = 0; i < output->stream_count; i++) {
+        const struct stream *stream = &output->streams[i];
+        polls[i] = (struct pollfd){has_turn(stream) ? stream->pipe : -1, POLLIN, 0};
+        if (polls[i].fd >= 0)
+            deadline = clock_earlier(deadline, output->disconnected ? 0 : hold_deadline(stream));
+    }
+    for (size_t i = 0; i < output->console_count; i++) {
+        const struct console *console = &output->consoles[i];
+        polls[output->stream_count + i] =
+            (struct pollfd){console->length ? console->descriptor : -1, POLLOUT, 0};
+        deadline =
+            clock_earlier(deadline, console->length && !console->full ? 0 : give_up_time(output, console));
+        deadline = clock_earlier(deadline, console_claim_deadline(console));
+    }
+    return deadline;
+}
+
+/* The first stream that loses its turn starts the next round, so that a flood starves nobody. */
+static void serve_streams(struct output *output, const struct pollfd *polls)
+{
+    size_t first = output->first_served;
+    bool all_served = true;
+    for (size_t step = 0; step < output->stream_count; step++) {
+        size_t place = (first + step) % output->stream_count;
+        if (polls[place].fd < 0)
+            continue;
+        if (has_turn(&output->streams[place])) {
+            serve(output, place, polls[place].revents);
+        } else if (all_served) {
+            all_served = false;
+            output->first_served = place;
+        }
+    }
+}
+
+void output_pump(struct output *output, const struct pollfd *polls)
+{
+    serve_streams(output, polls);
+    for (size_t i = 0; i < output->console_count; i++) {
+        struct console *console = &output->consoles[i];
+        if (!console->full || polls[output->stream_count + i].revents)
+            console_flush(console);
+        double now = clock_now();
+        console_expire_claim(console, now);
+        if (now >= give_up_time(output, console))
+            console_close(console);
+    }
+    if (output->consoles[OUT].problem && !output->told_of_stdout) {
+        output->told_of_stdout = true;
+        output_notice(output, "warning: cannot write to stdout: %s; the job goes on without it",
+                      strerror(output->consoles[OUT].problem));
+    }
+}
+
+void output_limit_waiting(struct output *output, double patience, double deadline)
+{
+    output->patience = clock_earlier(output->patience, patience);
+    output->wait_deadline = clock_earlier(output->wait_deadline, deadline);
+}
+
+double output_last_heard(const struct output *output, size_t index)
+{
+    const struct stream *pair = &output->streams[index * STREAMS_PER_RANK];
+    return pair[OUT].last_heard > pair[ERR].last_heard ? pair[OUT].last_heard : pair[ERR].last_heard;
+}
+
+double output_last_heard_any(const struct output *output)
+{
+    double latest = 0;
+    for (size_t i = 0; i < output->stream_count; i++) {
+        const struct stream *stream = &output->streams[i];
+        int waiting = 0;
+        if (stream->pipe >= 0 && ioctl(stream->pipe, FIONREAD, &waiting) == 0 && waiting)
+            return clock_now();
+        if (latest < stream->last_heard)
+            latest = stream->last_heard;
+    }
+    return latest;
+}
+
+const char *output_last_words(const struct output *output, size_t index)
+{
+    return transcript_tail(&output->streams[index * STREAMS_PER_RANK + ERR].transcript);
+}
+
+bool output_last_words_hold(const struct output *output, size_t index, const char *const *phrases)
+{
+    const struct transcript *errors = &output->streams[index * STREAMS_PER_RANK + ERR].transcript;
+    for (; *phrases; phrases++)
+        if (memmem(errors->tail, errors->tail_length, *phrases, strlen(*phrases)))
+            return true;
+    return false;
+}
+
+const char *output_log_path(const struct output *output, size_t index)
+{
+    return output->log_paths[index];
+}

@@ -1,0 +1,146 @@
+#include "transcript.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "trainrun/base/arena.h"
+#include "trainrun/base/file.h"
+
+enum { LINE_BYTES = 64 * 1024, TAIL_BYTES = 8 * 1024, SHORTEST_PIECE = 5, LONGEST_PIECE = 4096 };
+static const char HIDDEN[] = "<hidden>";
+
+/* A secret, or a piece of one that lies within a line. */
+struct secret {
+    const char *text;
+    size_t length;
+    size_t next; /* where it next occurs in the buffer at hand */
+};
+
+static void add_pieces(struct censor *censor, const char *text)
+{
+    while (*text) {
+        size_t length = strcspn(text, "\r\n");
+        if (length > LONGEST_PIECE)
+            length = LONGEST_PIECE / 2;
+        /* The lone brace of a key file would match everywhere. */
+        if (length >= SHORTEST_PIECE)
+            APPEND(censor->secrets, censor->count, (struct secret){text, length, 0});
+        text += length ? length : 1;
+    }
+}
+
+struct censor *transcript_new_censor(struct words secrets)
+{
+    struct censor *censor = NEW(struct censor);
+    for (size_t i = 0; i < secrets.count; i++)
+        add_pieces(censor, secrets.items[i]);
+    if (censor->count)
+        censor->clean = arena_reserve((LINE_BYTES / SHORTEST_PIECE + 1) * sizeof HIDDEN);
+    return censor;
+}
+
+static void find_next(struct secret *secret, const char *bytes, size_t from, size_t length)
+{
+    const char *found = memmem(bytes + from, length - from, secret->text, secret->length);
+    secret->next = found ? (size_t)(found - bytes) : length;
+}
+
+static struct secret *nearest_secret(const struct censor *censor)
+{
+    struct secret *nearest = censor->secrets;
+    for (size_t i = 1; i < censor->count; i++)
+        if (censor->secrets[i].next < nearest->next)
+            nearest = &censor->secrets[i];
+    return nearest;
+}
+
+/* Puts the first `*count` of `length` bytes into `clean` and returns their new length. `*count` grows to
+ * cover a secret that it would cut. Secrets that overlap become one mark. */
+static size_t hide_secrets(struct censor *censor, const char *bytes, size_t length, size_t *count)
+{
+    size_t done = 0, size = 0;
+    for (size_t i = 0; i < censor->count; i++)
+        find_next(&censor->secrets[i], bytes, 0, length);
+    for (struct secret *secret; (secret = nearest_secret(censor))->next < *count;) {
+        if (secret->next >= done) {
+            char *end = mempcpy(censor->clean + size, bytes + done, secret->next - done);
+            size = (size_t)((char *)mempcpy(end, HIDDEN, sizeof HIDDEN - 1) - censor->clean);
+        }
+        if (done < secret->next + secret->length)
+            done = secret->next + secret->length;
+        if (*count < done)
+            *count = done;
+        find_next(secret, bytes, secret->next + 1, length);
+    }
+    memcpy(censor->clean + size, bytes + done, *count - done);
+    return size + *count - done;
+}
+
+void transcript_init(struct transcript *transcript, struct censor *censor, bool keeps_tail)
+{
+    *transcript = (struct transcript){.censor = censor, .log = -1, .line = arena_reserve(LINE_BYTES)};
+    if (keeps_tail)
+        transcript->tail = arena_reserve(TAIL_BYTES);
+}
+
+void transcript_begin(struct transcript *transcript, int log)
+{
+    transcript->log = log;
+    transcript->line_length = transcript->tail_length = 0;
+}
+
+static void extend_tail(struct transcript *transcript, const char *bytes, size_t length)
+{
+    size_t added = length < TAIL_BYTES ? length : TAIL_BYTES;
+    size_t kept = transcript->tail_length < TAIL_BYTES - added ? transcript->tail_length : TAIL_BYTES - added;
+    memmove(transcript->tail, transcript->tail + transcript->tail_length - kept, kept);
+    memcpy(transcript->tail + kept, bytes + length - added, added);
+    transcript->tail_length = kept + added;
+}
+
+/* Passes on the first `count` bytes of the buffer. */
+static void keep(struct transcript *transcript, size_t count)
+{
+    struct censor *censor = transcript->censor;
+    const char *text = censor->count ? censor->clean : transcript->line;
+    size_t length =
+        censor->count ? hide_secrets(censor, transcript->line, transcript->line_length, &count) : count;
+    if (transcript->log >= 0 && !file_write_all(transcript->log, text, length))
+        transcript->problem = errno;
+    if (transcript->tail)
+        extend_tail(transcript, text, length);
+    transcript->line_length -= count;
+    memmove(transcript->line, transcript->line + count, transcript->line_length);
+}
+
+void transcript_add(struct transcript *transcript, const char *bytes, size_t length)
+{
+    if (transcript->log < 0 && !transcript->tail)
+        return;
+    for (size_t added; length; bytes += added, length -= added) {
+        size_t room = LINE_BYTES - transcript->line_length;
+        added = length < room ? length : room;
+        const char *fresh = memcpy(transcript->line + transcript->line_length, bytes, added);
+        const char *line_end = memrchr(fresh, '\n', added);
+        transcript->line_length += added;
+        if (line_end)
+            keep(transcript, (size_t)(line_end - transcript->line) + 1);
+        else if (added == room) /* the rest may be the start of a secret */
+            keep(transcript, LINE_BYTES - LONGEST_PIECE);
+    }
+}
+
+void transcript_end(struct transcript *transcript)
+{
+    if (transcript->line_length)
+        transcript_add(transcript, "\n", 1);
+}
+
+const char *transcript_tail(const struct transcript *transcript)
+{
+    char *text = text_slice(transcript->tail, transcript->tail_length);
+    for (size_t i = 0; i < transcript->tail_length; i++)
+        if (!text[i])
+            text[i] = ' ';
+    return text;
+}

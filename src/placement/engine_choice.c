@@ -1,0 +1,219 @@
+/* Which engine starts the ranks. Being placed already beats any choice, so nothing is spawned twice. */
+#include "steps.h"
+
+static bool contradicts(const struct placer *placer, const char *flag, const char *fix)
+{
+    FAIL(placer->error, "%s contradicts where this runs: this is %s already", flag,
+         placer->surroundings->description);
+    return HELP(placer->error, "%s", fix);
+}
+
+static bool engine_contradicts(const struct placer *placer, const char *fix)
+{
+    return contradicts(placer, text_format("--launcher %s", placer->wish->engine->name), fix);
+}
+
+/* We are one rank of a job, and only become the worker. */
+static bool as_rank(const struct placer *placer)
+{
+    const struct wish *wish = placer->wish;
+    const char *fix = "leave it out, or run trainrun once for the whole job instead of once per rank";
+    if (wish->engine && !wish->engine->execs_worker)
+        return engine_contradicts(placer, fix);
+    if (wish->supervision_flag)
+        return contradicts(placer, wish->supervision_flag, fix);
+    if (wish->torchrun_flag)
+        return contradicts(placer, wish->torchrun_flag, fix);
+    placer->placement->is_rank = true;
+    placer->placement->engine = &engine_none;
+    return true;
+}
+
+/* The only task on its node, with one rank to run and nothing to watch, may as well be that rank. */
+static bool task_is_the_rank(const struct placer *placer)
+{
+    const struct wish *wish = placer->wish;
+    bool wants_parent = wish->supervision_flag || (wish->engine && !wish->engine->execs_worker);
+    return placer->surroundings->is_task && placer->world->ranks_per_node == 1 && !wants_parent &&
+           !placer->placement->rendezvous;
+}
+
+static bool starts_only_this_node(const struct engine *engine, int ranks)
+{
+    if (engine->execs_worker)
+        return ranks == 1;
+    return engine->reach == REACH_NOWHERE || engine->reach == REACH_RENDEZVOUS;
+}
+
+/* Every node runs a trainrun, and we start this one's ranks. */
+static bool as_node(const struct placer *placer)
+{
+    struct placement *placement = placer->placement;
+    struct world *world = placer->world;
+    const struct engine *asked = placer->wish->engine;
+    if (task_is_the_rank(placer))
+        return as_rank(placer);
+    world->node_rank = placer->surroundings->node_rank;
+    if (world->node_rank < 0 && !placement->rendezvous)
+        return FAIL(placer->error, "this is %s, but nothing says which of the nodes",
+                    placer->surroundings->description) ||
+               HELP(placer->error, "add --node-rank");
+    if (world->node_rank >= world->nodes && !world->node_range)
+        return FAIL(placer->error, "this is node %d, but the job has %d", world->node_rank, world->nodes) ||
+               HELP(placer->error, "nodes count from 0; give their number with --nodes");
+    if (asked && !starts_only_this_node(asked, world->ranks_per_node))
+        return engine_contradicts(placer, "leave it out, or run trainrun once for the whole job");
+    if (asked)
+        placement->engine = asked;
+    else
+        placement->engine = placement->rendezvous ? &engine_torchrun : &engine_local;
+    return true;
+}
+
+/* Strongest first; the last four are the table in docs/clusters.md. */
+static const struct engine *preferred_engine(const struct placer *placer)
+{
+    const struct world *world = placer->world;
+    if (placer->wish->engine)
+        return placer->wish->engine;
+    if (placer->placement->rendezvous)
+        return &engine_torchrun;
+    if (placer->wish->default_engine)
+        return placer->wish->default_engine;
+    if (placer->surroundings->role == ROLE_ALLOCATION)
+        return engine_named(placer->surroundings->scheduler->engine);
+    if (world->hosts_named)
+        return &engine_mpirun;
+    if (world->size == 1)
+        return &engine_none;
+    return world->needs_mpi ? &engine_mpirun : &engine_local;
+}
+
+/* An engine that cannot get to every node would run a smaller job than the batch was worked out for. */
+static bool check_reach(const struct placer *placer)
+{
+    const struct world *world = placer->world;
+    const struct engine *engine = placer->placement->engine;
+    bool in_allocation = placer->surroundings->role == ROLE_ALLOCATION;
+    bool only_we_start = world->hosts_named || (in_allocation && world->nodes > 1);
+    if (engine->reach == REACH_SCHEDULER)
+        return true;
+    if (engine->reach == REACH_RENDEZVOUS && placer->placement->rendezvous && !only_we_start)
+        return true;
+    if (world->nodes > 1 && !world->hosts.count && !in_allocation)
+        return FAIL(placer->error, "%d nodes were asked for, but no hosts are known", world->nodes) ||
+               HELP(placer->error,
+                    "add --nodes 1, or --hosts or --hostfile, run in a Slurm job (see --sbatch), or run "
+                    "this on each node with --node-rank and --master-addr");
+    if (engine->reach == REACH_HOSTS || (world->nodes == 1 && !world->hosts_named))
+        return true;
+    FAIL(placer->error, "the launcher '%s' starts ranks on this machine only, but the job has %d %s",
+         engine->name, world->nodes, world->hosts_named ? "named hosts" : "nodes");
+    if (!in_allocation)
+        return HELP(placer->error, "use --launcher mpirun");
+    const char *usual = placer->surroundings->scheduler->engine;
+    return HELP(placer->error, "use --launcher %s, run this command under %s, or add --nodes 1", usual,
+                usual);
+}
+
+/* We are the one trainrun of the whole job. */
+static bool as_head(const struct placer *placer)
+{
+    const struct surroundings *surroundings = placer->surroundings;
+    const struct engine *engine = preferred_engine(placer);
+    if (engine->execs_worker && !placer->wish->engine && placer->world->size == 1 &&
+        placer->wish->supervision_flag)
+        engine = &engine_local;
+    placer->placement->engine = engine;
+    if (engine->reach == REACH_RENDEZVOUS && placer->world->nodes == 1 && !placer->placement->rendezvous)
+        placer->world->node_rank = 0;
+    /* An interactive job's shell often runs on the login node. */
+    if (engine->reach == REACH_NOWHERE && surroundings->role == ROLE_ALLOCATION &&
+        !surroundings->batch_script)
+        notice_add(&placer->placement->notices, NOTICE_WARNING,
+                   "the launcher '%s' runs on this machine, which may not belong to %s; to use its node, put "
+                   "%s first",
+                   engine->name, surroundings->description, surroundings->scheduler->engine);
+    return check_reach(placer);
+}
+
+static bool choose_by_role(const struct placer *placer)
+{
+    const struct surroundings *surroundings = placer->surroundings;
+    /* The only node of a job may start its ranks any way, and an MPI worker needs an engine. */
+    bool lone_mpi_node =
+        placer->world->nodes == 1 && surroundings->node_rank == 0 && placer->world->needs_mpi;
+    if (surroundings->role == ROLE_RANK)
+        return as_rank(placer);
+    if (surroundings->role == ROLE_NODE && !lone_mpi_node)
+        return as_node(placer);
+    return as_head(placer);
+}
+
+static bool leaves_ranks_without_mpi(const struct placer *placer)
+{
+    const struct placement *placement = placer->placement;
+    if (placement->engine->gives_mpi || placement->is_rank)
+        return false;
+    /* One process may drive all of a node's devices, unless the user insists on MPI. */
+    return !placement->engine->execs_worker || placer->world->nodes > 1 || placer->wish->mpi == MPI_ASKED;
+}
+
+static bool check_mpi(const struct placer *placer)
+{
+    bool overruled = placer->wish->mpi == MPI_IMPLIED && placer->wish->engine;
+    if (!placer->world->needs_mpi || overruled || placer->world->size == 1 ||
+        !leaves_ranks_without_mpi(placer))
+        return true;
+    FAIL(placer->error, "the worker needs MPI, and under the launcher '%s' each rank would train alone",
+         placer->placement->engine->name);
+    if (placer->surroundings->role == ROLE_NODE)
+        return HELP(placer->error, "start one task per rank, or run trainrun once for the whole job");
+    return HELP(placer->error, "use --launcher mpirun");
+}
+
+/* A flag that was given is used or refused. */
+static bool check_flags(const struct placer *placer)
+{
+    const struct engine *engine = placer->placement->engine;
+    const char *needs_torchrun = placer->wish->torchrun_flag;
+    if (!needs_torchrun && placer->world->node_range && !placer->placement->is_rank)
+        needs_torchrun = "a range of nodes";
+    if (needs_torchrun && engine->reach != REACH_RENDEZVOUS)
+        return FAIL(placer->error, "%s needs the real torchrun, but the launcher is '%s'", needs_torchrun,
+                    engine->name) ||
+               HELP(placer->error, "leave it out, or add --launcher torchrun");
+    if (placer->wish->has_engine_words && !engine_is_external(engine))
+        return FAIL(placer->error, "--launcher-arg has no engine to go to: the launcher is '%s'",
+                    engine->name);
+    return true;
+}
+
+/* Whether the scheduler starts a task for each node or for each rank. */
+static bool choose_tasks(const struct placer *placer)
+{
+    struct world *world = placer->world;
+    const char *whole_node = placer->wish->whole_node_flag;
+    if (whole_node && (world->uneven || (world->needs_mpi && world->size > 1)))
+        return FAIL(placer->error, "%s needs one task per node, but %s must start a task per rank for %s",
+                    whole_node, placer->placement->engine->name,
+                    world->uneven ? "nodes of unequal size" : "an MPI worker");
+    if (world->ranks_per_node == 1 || world->uneven || world->needs_mpi)
+        return true;
+    struct hosts granted = placer->surroundings->hosts;
+    bool granted_task_per_rank = granted.count && granted.items[0].slots == world->ranks_per_node;
+    world->task_per_node = whole_node || !granted_task_per_rank;
+    return true;
+}
+
+bool placement_choose_engine(const struct placer *placer)
+{
+    struct placement *placement = placer->placement;
+    placer->world->needs_mpi = placer->wish->mpi != MPI_UNNEEDED;
+    if (placer->surroundings->role != ROLE_RANK)
+        placement->rendezvous =
+            placer->wish->rendezvous || placer->world->node_range || placer->surroundings->elastic_nodes;
+    if (!choose_by_role(placer) || !check_mpi(placer) || !check_flags(placer))
+        return false;
+    return placement->engine->reach != REACH_SCHEDULER || choose_tasks(placer);
+}

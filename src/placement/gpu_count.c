@@ -1,0 +1,149 @@
+/* Ranks per node. Counts that disagree are an error, never a smaller job. */
+#include "steps.h"
+
+#include "trainrun/base/number.h"
+
+static bool decide(const struct placer *placer, struct count gpus)
+{
+    placer->placement->gpus = gpus;
+    placer->world->ranks_per_node = gpus.number;
+    return true;
+}
+
+static bool is_asked_number(struct count count)
+{
+    return count.source == COUNT_ASKED && count.number != COUNT_AUTO;
+}
+
+static int most_slots(struct hosts hosts, bool *uneven)
+{
+    int most = 0;
+    *uneven = false;
+    for (size_t i = 0; i < hosts.count; i++) {
+        *uneven |= hosts.items[i].slots != hosts.items[0].slots;
+        if (hosts.items[i].slots > most)
+            most = hosts.items[i].slots;
+    }
+    return most;
+}
+
+/* What the engine that started us, or the hosts' slots, have fixed already; else 0. */
+static int fixed_count(const struct placer *placer, bool *uneven)
+{
+    const struct surroundings *surroundings = placer->surroundings;
+    if (surroundings->role != ROLE_RANK)
+        return most_slots(placer->wish->hosts, uneven);
+    /* Under an engine inside a step, the scheduler's task counts describe the outer launch. */
+    int slots = most_slots(surroundings->is_task ? surroundings->hosts : (struct hosts){0}, uneven);
+    if (slots)
+        return slots;
+    return surroundings->local_size ? surroundings->local_size : surroundings->world_size;
+}
+
+static bool take_fixed(const struct placer *placer, int slots)
+{
+    struct count asked = placer->wish->gpus;
+    const char *description = placer->surroundings->description;
+    bool is_rank = placer->surroundings->role == ROLE_RANK, uneven = placer->world->uneven;
+    if (!is_asked_number(asked))
+        return decide(placer,
+                      (struct count){slots, COUNT_FOUND, is_rank ? description : "the hosts' slots", false});
+    if (asked.number == slots && !uneven)
+        return decide(placer, asked);
+    const char *count = uneven ? "unequal numbers of" : number_format_int(slots);
+    const char *fact = is_rank ? text_format("this is %s, with %s ranks per node", description, count)
+                               : text_format("the hosts have %s slots", count);
+    return placement_refuse_count(placer, "GPUs per node", asked, fact);
+}
+
+static bool take_asked(const struct placer *placer, bool on_cpu)
+{
+    const struct surroundings *surroundings = placer->surroundings;
+    struct count asked = placer->wish->gpus;
+    bool needs_gpus = !on_cpu && !placer->wish->counts_processes;
+    int granted = surroundings->job_id ? surroundings->gpus_per_node : 0;
+    if (needs_gpus && granted && asked.number > granted)
+        return placement_refuse_count(placer, "GPUs per node", asked,
+                                      text_format("%s has %d", surroundings->description, granted));
+    return decide(placer, asked);
+}
+
+/* One rank for each device, or for each in the wish's list. */
+static bool take_device_count(const struct placer *placer, bool listed)
+{
+    const struct placement_context *context = placer->context;
+    bool has_hosts = placer->wish->hosts.count;
+    bool elsewhere = has_hosts || placer->surroundings->role == ROLE_ALLOCATION;
+    if (elsewhere && !listed) {
+        FAIL(placer->error, "'auto' cannot count the GPUs of other machines, and %s",
+             has_hosts ? "the hosts have no slots"
+                       : text_format("%s has granted none", placer->surroundings->scheduler->title));
+        return HELP(placer->error, "give --gpus N");
+    }
+    if (!placement_knows(placer, elsewhere ? INPUT_LISTED_DEVICES : INPUT_USABLE_DEVICES))
+        return false;
+    int number = elsewhere ? context->listed_devices : context->usable_devices;
+    if (!number) {
+        FAIL(placer->error, "'auto' found no GPU%s",
+             context->device_mask ? text_format(" under %s", context->device_mask) : "");
+        return HELP(placer->error, "give --gpus N to start N ranks without one");
+    }
+    enum count_source source = placer->wish->gpus.source == COUNT_ASKED ? COUNT_ASKED : COUNT_FOUND;
+    return decide(placer, (struct count){number, source, listed ? "--devices" : "the devices found", true});
+}
+
+/* The tasks or else the GPUs that the scheduler gave each node; 0 for neither. */
+static bool read_grant(const struct placer *placer, int *granted)
+{
+    const struct surroundings *job = placer->surroundings;
+    bool uneven = false;
+    int tasks = job->role == ROLE_ALLOCATION ? most_slots(job->hosts, &uneven) : 0;
+    if (tasks <= 1) {
+        *granted = job->gpus_per_node;
+        if (!job->uneven_gpus)
+            return true;
+        FAIL(placer->error, "%s", job->uneven_gpus);
+        return HELP(placer->error, "ask %s for %s, or choose the ranks per node with --gpus",
+                    job->scheduler->title, job->scheduler->gpus_per_node_option);
+    }
+    *granted = tasks;
+    placer->world->uneven = uneven;
+    if (!job->gpus_per_node || (tasks == job->gpus_per_node && !uneven))
+        return true;
+    FAIL(placer->error, "%s has %s%d tasks but %d GPUs per node", job->description, uneven ? "up to " : "",
+         tasks, job->gpus_per_node);
+    return HELP(placer->error,
+                "ask %s for one task per GPU or one per node, or choose the ranks per node with --gpus",
+                job->scheduler->title);
+}
+
+static bool take_default(const struct placer *placer)
+{
+    if (!placement_knows(placer, INPUT_DEFAULT_GPUS))
+        return false;
+    struct count fallback = placer->wish->default_gpus;
+    if (placer->surroundings->gpus_auto || fallback.number == COUNT_AUTO)
+        return take_device_count(placer, false);
+    return decide(placer,
+                  fallback.source ? fallback : (struct count){1, COUNT_DEFAULT, "the default", false});
+}
+
+bool placement_count_gpus(const struct placer *placer)
+{
+    const struct wish *wish = placer->wish;
+    int fixed = fixed_count(placer, &placer->world->uneven), granted;
+    if (fixed)
+        return take_fixed(placer, fixed);
+    if (!placement_knows(placer, INPUT_DEVICES))
+        return false;
+    bool on_cpu = text_equal(wish->devices, "cpu");
+    if (is_asked_number(wish->gpus))
+        return take_asked(placer, on_cpu);
+    if (wish->devices && !on_cpu)
+        return take_device_count(placer, true);
+    if (!read_grant(placer, &granted))
+        return false;
+    if (granted)
+        return decide(placer, (struct count){granted, COUNT_FOUND, placer->surroundings->description, false});
+    return wish->gpus.source == COUNT_ASKED ? take_device_count(placer, false) : take_default(placer);
+}

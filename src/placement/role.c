@@ -1,0 +1,58 @@
+/* Our role is what the surroundings say, unless the wish makes us one node's process. */
+#include "steps.h"
+
+#include <string.h>
+
+#include "trainrun/base/env.h"
+#include "trainrun/base/number.h"
+
+static bool become_node(const struct placer *placer, int node_rank)
+{
+    struct surroundings *own = &placer->placement->surroundings;
+    if (!surroundings_is_placed(own)) {
+        *own = (struct surroundings){ROLE_NODE,
+                                     text_format("node %d of a job", node_rank),
+                                     .node_rank = node_rank,
+                                     .gpus_per_node = own->gpus_per_node,
+                                     .scheduler = own->scheduler,
+                                     .job_id = own->job_id};
+        return true;
+    }
+    if (own->node_rank >= 0 && own->node_rank != node_rank)
+        return FAIL(placer->error, "--node-rank is %d, but this is %s on node %d", node_rank,
+                    own->description, own->node_rank);
+    own->node_rank = node_rank;
+    return true;
+}
+
+static bool take_node_rank(const struct placer *placer)
+{
+    const struct wish *wish = placer->wish;
+    if (wish->has_node_rank)
+        return become_node(placer, wish->node_rank);
+    /* The pods of a Kubernetes Indexed Job may as well be separate jobs, unless they are told of each other.
+     */
+    const char *index = env_nonempty(placer->context->env, "JOB_COMPLETION_INDEX");
+    int node_rank;
+    if (!index || surroundings_is_placed(placer->surroundings) || !wish->master_addr || !wish->has_nodes_flag)
+        return true;
+    if (!number_parse_count(index, 0, MAX_HOSTS - 1, &node_rank))
+        return FAIL(placer->error, "JOB_COMPLETION_INDEX='%s' is not a node's index", index);
+    return become_node(placer, node_rank);
+}
+
+bool placement_take_role(const struct placer *placer)
+{
+    const struct wish *wish = placer->wish;
+    const struct surroundings *surroundings = placer->surroundings;
+    placer->placement->surroundings = placer->context->surroundings;
+    if (!take_node_rank(placer))
+        return false;
+    if (wish->hosts_flag && (surroundings_is_placed(surroundings) || wish->for_batch_script))
+        return FAIL(placer->error, "%s contradicts where this runs: in %s, the hosts are chosen already",
+                    wish->hosts_flag, surroundings->description);
+    *placer->world = (struct world){.node_rank = -1, .node_range = wish->node_range};
+    if (!wish->node_range && surroundings->elastic_nodes && strchr(surroundings->elastic_nodes, ':'))
+        placer->world->node_range = surroundings->elastic_nodes;
+    return true;
+}

@@ -1,0 +1,10 @@
+/* global batch = batch size x replicas x accumulation, exactly. */
+#ifndef TRAINRUN_PLAN_BATCH_H
+#define TRAINRUN_PLAN_BATCH_H
+
+#include "planner.h"
+
+/* Stores `batch_size`, `global_batch_size`, `max_batch_size` and `grad_accum`. */
+bool batch_settle(struct planner *planner);
+
+#endif

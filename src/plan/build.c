@@ -1,0 +1,83 @@
+/* The order in which a plan is built. */
+#include "planner.h"
+
+#include <string.h>
+
+#include "actions.h"
+#include "engine_line.h"
+#include "experiment.h"
+#include "gpus.h"
+#include "names.h"
+#include "supervision.h"
+#include "trainrun/base/arena.h"
+#include "value_table.h"
+#include "wishes.h"
+#include "worker_env.h"
+#include "worker_line.h"
+
+static bool check_runnable(struct planner *planner)
+{
+    const struct recipe *recipe = planner->recipe;
+    if (recipe_is_runnable(recipe))
+        return true;
+    FAIL_AT(planner->error, recipe->doc->where, "the recipe '%s' has no 'command'", recipe->name);
+    if (table_get(&recipe->options, "command"))
+        return HELP(planner->error, "it is indented under 'options': move it to the left margin");
+    return HELP(
+        planner->error,
+        "add one, such as 'command: ${python} ${dir}/train.py ${rest}', or extend a recipe that has one");
+}
+
+static bool apply_refusals(struct planner *planner)
+{
+    struct words refusals = {0};
+    if (!planner_words(planner, KEY_REFUSE, &refusals))
+        return false;
+    if (!refusals.count)
+        return true;
+    /* A message's second line is its help. */
+    const char *message = text_trim(refusals.items[0]), *end = strchr(message, '\n');
+    FAIL(planner->error, "%s: %.*s", planner->recipe->name, (int)strcspn(message, "\n"), message);
+    return end && HELP(planner->error, "%s", end + 1);
+}
+
+static bool add_warnings(struct planner *planner)
+{
+    struct words warnings = {0};
+    if (!planner_words(planner, KEY_WARN, &warnings))
+        return false;
+    for (size_t i = 0; i < warnings.count; i++)
+        notice_add(&planner->plan->notices, NOTICE_WARNING, "%s", text_trim(warnings.items[i]));
+    return true;
+}
+
+static bool (*const steps[])(struct planner *planner) = {
+    check_runnable,        names_check,
+    engine_line_check_key, worker_env_inherit,
+    wishes_settle_role,    worker_env_read_given,
+    value_table_fill,      apply_refusals,
+    wishes_settle_engine,  worker_env_settle,
+    gpus_settle,           wishes_settle_master,
+    supervision_settle,    worker_env_plan_extras,
+    actions_plan,          worker_line_plan,
+    add_warnings,          worker_env_find_secrets,
+    experiment_plan,
+};
+
+bool plan_build(const struct request *request, struct plan *plan, struct error *error)
+{
+    struct planner planner = {.request = request,
+                              .recipe = request->recipe,
+                              .plan = plan,
+                              .config = &plan->work.config,
+                              .placement = &plan->placement,
+                              .error = error};
+    *plan = (struct plan){.recipe = request->recipe->name};
+    work_init(&plan->work);
+    plan->work.config = request->config;
+    names_open_scope(&planner);
+    for (size_t i = 0; i < COUNT_OF(steps); i++)
+        if (!steps[i](&planner))
+            return false;
+    return true;
+}

@@ -1,0 +1,67 @@
+#include "literals.h"
+
+#include <string.h>
+
+#include "trainrun/base/env.h"
+#include "trainrun/base/placeholder.h"
+#include "trainrun/expr/expr.h"
+
+static const char *variable_holding(const struct table *env, const char *secret)
+{
+    for (size_t i = 0; i < env->count; i++)
+        if (text_equal(env->entries[i].value, secret) && text_is_name(env->entries[i].key) &&
+            env_looks_secret(env->entries[i].key, secret))
+            return env->entries[i].key;
+    return NULL;
+}
+
+static const char *with_placeholder_names(const char *text)
+{
+    for (enum placeholder which = 0; which < PLACEHOLDER_COUNT; which++) {
+        if (!placeholder_in(text, which))
+            continue;
+        struct words pieces = text_split(text, placeholder_marker(which));
+        for (size_t i = 0; i < pieces.count; i++)
+            pieces.items[i] = with_placeholder_names(pieces.items[i]);
+        return words_join(pieces, text_format("${%s}", placeholder_name(which)));
+    }
+    return expr_escape(text);
+}
+
+/* Cuts the text at the first secret that it holds, and treats the pieces with the secrets after that one. */
+static const char *without_secrets(struct literal_writer *writer, const char *text, size_t first_secret)
+{
+    for (size_t i = first_secret; i < writer->secrets.count; i++) {
+        const char *secret = writer->secrets.items[i];
+        if (!strstr(text, secret))
+            continue;
+        struct words pieces = text_split(text, secret);
+        for (size_t j = 0; j < pieces.count; j++)
+            pieces.items[j] = without_secrets(writer, pieces.items[j], i + 1);
+        const char *variable = variable_holding(writer->env, secret);
+        if (!variable) {
+            writer->lost_secret = true;
+            return words_join(pieces, ENV_HIDDEN);
+        }
+        table_set(&writer->referred, variable, "");
+        return words_join(pieces, text_format("${env.%s}", variable));
+    }
+    return with_placeholder_names(text);
+}
+
+const char *literal_template(struct literal_writer *writer, const char *text)
+{
+    return without_secrets(writer, text, 0);
+}
+
+struct doc_node *literal_node(struct literal_writer *writer, struct value value)
+{
+    if (value.kind != VALUE_LIST) {
+        const char *text = literal_template(writer, value_to_text(value));
+        return doc_scalar(text, value_is_number(value) ? STYLE_PLAIN : STYLE_QUOTED, (struct position){0});
+    }
+    struct doc_node *list = doc_new(DOC_LIST, (struct position){0});
+    for (size_t i = 0; i < value.count; i++)
+        doc_append(list, literal_node(writer, value.items[i]));
+    return list;
+}

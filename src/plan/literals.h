@@ -1,0 +1,19 @@
+/* Writing a run's values into a recipe, so that they read back the same and no secret is stored. */
+#ifndef TRAINRUN_PLAN_LITERALS_H
+#define TRAINRUN_PLAN_LITERALS_H
+
+#include "trainrun/doc/doc.h"
+
+struct literal_writer {
+    const struct table *env;
+    struct words secrets;
+    struct table referred; /* the variables that stand in for a secret so far */
+    bool lost_secret;      /* one that no variable holds was left out */
+};
+
+/* A template that gives `text`. A secret becomes a reference to its variable, and a placeholder its name. */
+const char *literal_template(struct literal_writer *writer, const char *text);
+/* A scalar, or a list of them. */
+struct doc_node *literal_node(struct literal_writer *writer, struct value value);
+
+#endif

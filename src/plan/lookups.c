@@ -1,0 +1,83 @@
+#include "lookups.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "actions.h"
+#include "settings.h"
+#include "trainrun/base/file.h"
+#include "trainrun/base/path.h"
+#include "trainrun/base/placeholder.h"
+
+const char *const lookup_functions[] = {"given()", "exists()", "readable()", "realpath()", "glob()", NULL};
+
+static int shorter_first(const void *a, const void *b)
+{
+    const char *left = *(const char *const *)a, *right = *(const char *const *)b;
+    if (strlen(left) == strlen(right))
+        return strcmp(left, right);
+    return strlen(left) < strlen(right) ? -1 : 1;
+}
+
+/* Only the last part is a pattern, so a folder's name is never one. Shorter names come first, which puts
+ * step-900 before step-1000. */
+static struct value matching_files(const char *pattern, const char *probed)
+{
+    struct words names = file_list(path_folder(probed)), found = {0};
+    for (size_t i = 0; i < names.count; i++)
+        if (fnmatch(path_name(pattern), names.items[i], FNM_PERIOD) == 0)
+            words_add(&found,
+                      text_format("%.*s%s", (int)(path_name(pattern) - pattern), pattern, names.items[i]));
+    if (found.count)
+        qsort(found.items, found.count, sizeof *found.items, shorter_first);
+    return value_words(found);
+}
+
+static struct value resolved_path(const struct machine *machine, const char *probed)
+{
+    const char *path = file_resolve(probed),
+               *root = *machine->sysroot ? file_resolve(machine->sysroot) : NULL;
+    bool under_root = path && root && root[1] && text_starts_with(path, text_format("%s/", root));
+    return value_text(under_root ? path + strlen(root) : path);
+}
+
+static bool call_given(struct planner *planner, const char *option, struct value *value)
+{
+    struct setting setting;
+    if (!recipe_option_named(planner->recipe, option))
+        return FAIL(planner->error, "given() needs an option's name, not '%s'", option) ||
+               SUGGEST(planner->error, option, table_keys(&planner->recipe->options).items);
+    if (!setting_final(planner, option, &setting))
+        return false;
+    *value = value_bool(setting.strength > BY_DEFAULT);
+    return true;
+}
+
+bool lookup_call(void *context, const char *name, const char *argument, struct value *value,
+                 struct error *error)
+{
+    (void)error; /* the planner's own */
+    struct planner *planner = context;
+    const struct machine *machine = &planner->worker_env.machine;
+    if (text_equal(name, "given"))
+        return call_given(planner, argument, value);
+    bool is_relative = *argument && *argument != '/';
+    if (is_relative && !actions_settle_cwd(planner))
+        return false;
+    const char *cwd = planner->plan->cwd;
+    const char *probed =
+        machine_path(machine, is_relative && cwd ? text_format("%s/%s", cwd, argument) : argument);
+    if (placeholder_any_in(probed))
+        return FAIL(planner->error, "%s() cannot look in a 'cwd' that is chosen at launch", name);
+    if (text_equal(name, "glob"))
+        *value = matching_files(argument, probed);
+    else if (text_equal(name, "realpath"))
+        *value = resolved_path(machine, probed);
+    else if (text_equal(name, "exists"))
+        *value = value_bool(file_exists(probed));
+    else
+        *value = value_bool(access(probed, R_OK) == 0 && !file_is_folder(probed));
+    return true;
+}

@@ -1,0 +1,28 @@
+/* Which of several sources gives each of a recipe's options its value. */
+#ifndef TRAINRUN_PLAN_SETTINGS_H
+#define TRAINRUN_PLAN_SETTINGS_H
+
+#include "planner.h"
+
+/* Where a value came from, weakest first. */
+enum strength { UNSET, BY_DEFAULT, BY_SURROUNDINGS, BY_PRESET, BY_VARIABLE, BY_SET, BY_OPTION, BY_WORD };
+
+struct setting {
+    struct value value;
+    enum strength strength;
+    const char *origin;
+    const char *flag; /* with BY_OPTION and BY_WORD, what the user typed */
+    bool derived;     /* by arithmetic, from settings of this strength */
+};
+
+/* From any source but the surroundings and the default; the strength is UNSET where nothing gives it. */
+bool setting_given(struct planner *planner, const char *name, struct setting *setting);
+/* The same, or else the default. */
+bool setting_base(struct planner *planner, const char *name, struct setting *setting);
+/* After placement and arithmetic. Also for `world_size` and `scaled_lr`. */
+bool setting_final(struct planner *planner, const char *name, struct setting *setting);
+void setting_store(struct planner *planner, const char *name, struct setting setting);
+/* The value in the recipe's own spelling. `option` may be NULL. */
+struct value setting_spelled(const struct recipe_option *option, struct value value);
+
+#endif

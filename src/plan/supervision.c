@@ -1,0 +1,72 @@
+#include "supervision.h"
+
+#include "trainrun/base/placeholder.h"
+#include "trainrun/config/visibility.h"
+
+static bool choose_roots(struct planner *planner)
+{
+    const struct config *config = planner->config;
+    struct plan *plan = planner->plan;
+    if (text_equal(config->log_dir.value, ""))
+        return FAIL(planner->error, "--log-dir needs a folder, not empty text");
+    if (text_equal(config->record.value, ""))
+        return FAIL(planner->error, "--record needs a folder, not empty text");
+    plan->record_root = config->record.value ? config->record.value : config->log_dir.value;
+    plan->log_root = plan->work.supervises ? config->log_dir.value : NULL;
+    return true;
+}
+
+static bool refuse_supervision(struct planner *planner)
+{
+    const struct placement *placement = planner->placement;
+    const char *flag = config_flag_with(planner->config, CONFIG_SUPERVISES);
+    /* The real torchrun gets the flags that it shares with us. */
+    if (!flag || placement->engine->reach == REACH_RENDEZVOUS)
+        return true;
+    FAIL(planner->error, "%s needs trainrun to be the ranks' parent, but the launcher is '%s'", flag,
+         placement->engine->name);
+    if (!placement->world.needs_mpi && !engine_is_external(placement->engine))
+        return HELP(planner->error, "use --launcher local");
+    return HELP(
+        planner->error,
+        "leave it out; --launcher-arg reaches the engine's own options, and --record works everywhere");
+}
+
+static bool check_options(struct planner *planner)
+{
+    struct config *config = planner->config;
+    const struct world *world = &planner->placement->world;
+    const struct surroundings *surroundings = &planner->placement->surroundings;
+    if (!visibility_settle(config, world->size, world->ranks_per_node, planner->error))
+        return false;
+    if (config->stdin_rank.value >= world->size)
+        return FAIL(planner->error, "--stdin-rank is %d, but the ranks are 0 to %d", config->stdin_rank.value,
+                    world->size - 1);
+    bool can_requeue = surroundings->role == ROLE_ALLOCATION && surroundings->batch_script &&
+                       surroundings->scheduler->requeue;
+    if (config->requeue.value && !can_requeue)
+        return FAIL(planner->error, "--requeue works only as the command of a Slurm batch script") ||
+               HELP(planner->error, "add --sbatch to print such a script");
+    if (config->max_restarts.value && world->nodes > 1)
+        notice_add(&planner->plan->notices, NOTICE_WARNING,
+                   "each node restarts its own ranks, so a restart needs every node's ranks to fail");
+    return true;
+}
+
+bool supervision_settle(struct planner *planner)
+{
+    const struct engine *engine = planner->placement->engine;
+    struct plan *plan = planner->plan;
+    plan->work.supervises = engine->supervises;
+    if (!choose_roots(planner))
+        return false;
+    if (!engine->supervises)
+        return refuse_supervision(planner);
+    if (plan->log_root)
+        plan->work.log_folder = placeholder_marker(PLACEHOLDER_LOG_FOLDER);
+    if (plan->record_root)
+        plan->work.record_folder = placeholder_marker(PLACEHOLDER_RECORD_FOLDER);
+    if (planner->config->requeue.value && engine_is_external(engine))
+        plan->work.warning_file = placeholder_marker(PLACEHOLDER_WARNING_FILE);
+    return check_options(planner);
+}

@@ -1,0 +1,9 @@
+/* Whether trainrun is the ranks' parent, and whether the supervision options can be honoured. */
+#ifndef TRAINRUN_PLAN_SUPERVISION_H
+#define TRAINRUN_PLAN_SUPERVISION_H
+
+#include "planner.h"
+
+bool supervision_settle(struct planner *planner);
+
+#endif

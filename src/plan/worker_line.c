@@ -1,0 +1,120 @@
+#include "worker_line.h"
+
+#include "engine_line.h"
+#include "own_ranks.h"
+#include "trainrun/base/number.h"
+#include "trainrun/base/path.h"
+#include "trainrun/base/placeholder.h"
+#include "worker_env.h"
+
+static int smaller(int a, int b)
+{
+    return a < b ? a : b;
+}
+
+static int cpus_of_rank_here(const struct planner *planner)
+{
+    const struct placement *placement = planner->placement;
+    const struct surroundings *surroundings = &placement->surroundings;
+    const struct machine *machine = &planner->worker_env.machine;
+    int ranks = placement->world.ranks_per_node;
+    /* Where the scheduler confines nothing, all the node's CPUs look usable. */
+    int granted = surroundings->role == ROLE_ALLOCATION ? 0 : surroundings->cpus_per_task;
+    if (granted && placement->is_rank && surroundings->is_task)
+        return smaller(granted, layout_cpus_per_rank(machine, 1));
+    int usable = layout_cpus_per_rank(machine, placement_drives_all(placement) ? 1 : ranks);
+    if (!granted)
+        return usable;
+    return granted > ranks ? smaller(granted / ranks, usable) : 1;
+}
+
+const char *worker_line_cpus(const struct planner *planner, bool has_stage)
+{
+    const struct placement *placement = planner->placement;
+    bool too_few;
+    int cpus = 0;
+    if (placement_runs_here(placement))
+        cpus = cpus_of_rank_here(planner);
+    else if (placement->surroundings.role == ROLE_ALLOCATION)
+        cpus = world_cpus_per_task(&placement->world, &placement->surroundings,
+                                   placement->world.ranks_per_node, &too_few);
+    if (cpus)
+        return number_format_int(cpus);
+    return has_stage ? NULL : "1";
+}
+
+void worker_line_hand_over(struct planner *planner, bool has_stage)
+{
+    struct plan *plan = planner->plan;
+    const char *known[PLACEHOLDER_COUNT] = {0};
+    if (recipe_uses_fact(planner->recipe, "cpus_per_rank"))
+        known[PLACEHOLDER_CPUS_PER_RANK] = worker_line_cpus(planner, has_stage);
+    worker_env_split(planner, known);
+    plan->worker = placeholder_fill_words(plan->worker, known);
+    plan->work.worker = plan->worker;
+}
+
+/* A launch line that was pasted into a recipe would start every rank once per rank. */
+static bool refuse_second_launcher(struct planner *planner)
+{
+    static const char *const other_launchers[] = {
+        "torch.distributed.run", "torch.distributed.launch", "mpiexec", "deepspeed", "accelerate", NULL};
+    const struct placement *placement = planner->placement;
+    struct words worker = planner->plan->worker;
+    bool is_module = worker.count > 2 && text_equal(worker.items[1], "-m");
+    const char *program = is_module ? worker.items[2] : path_name(worker.items[0]);
+    const struct engine *engine = engine_named(program);
+    bool launches = engine ? engine_is_external(engine) : text_index(program, other_launchers) >= 0;
+    if (!launches || placement->engine->execs_worker || placement->world.ranks_per_node == 1)
+        return true;
+    FAIL(planner->error, "the worker is the launcher '%s', so each of %d ranks would start a job of its own",
+         program, placement->world.size);
+    return HELP(planner->error,
+                "run the training script itself, since trainrun starts the ranks; or add --launcher none");
+}
+
+static void list_needs(struct planner *planner)
+{
+    struct plan *plan = planner->plan;
+    const struct planned_value *python = table_get(&plan->values, "python");
+    struct words worker = plan->worker;
+    words_add(&plan->programs, worker.items[0]);
+    if (plan->work.extras_count && plan->work.extras[0].before.count)
+        words_add(&plan->programs, plan->work.extras[0].before.items[0]);
+    bool interpreted = text_equal(worker.items[0], python->value.text) ||
+                       text_starts_with(path_name(worker.items[0]), "python");
+    if (interpreted && worker.count > 1 && text_ends_with(worker.items[1], ".py"))
+        plan->script = worker.items[1];
+    plan->script_was_named = planner->request->target && planner->request->target_kind == TARGET_SCRIPT;
+}
+
+/* Such a recipe's steps are all that it does. */
+static bool plan_without_worker(struct planner *planner)
+{
+    struct plan *plan = planner->plan;
+    if (!plan->step_count)
+        return FAIL(planner->error, "the recipe '%s' gives nothing to run", plan->recipe);
+    worker_line_hand_over(planner, false);
+    plan->placement.engine = &engine_none;
+    plan->work.supervises = false;
+    return true;
+}
+
+bool worker_line_plan(struct planner *planner)
+{
+    struct plan *plan = planner->plan;
+    if (!planner_words(planner, KEY_COMMAND, &plan->worker))
+        return false;
+    worker_env_export_settings(planner);
+    if (!plan->worker.count)
+        return plan_without_worker(planner);
+    if (!refuse_second_launcher(planner))
+        return false;
+    if (!plan->placement.is_rank)
+        worker_env_drop_stale(planner);
+    bool planned =
+        engine_is_external(plan->placement.engine) ? engine_line_plan(planner) : own_ranks_plan(planner);
+    if (planned)
+        list_needs(planner);
+    return planned;
+}

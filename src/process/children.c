@@ -1,0 +1,98 @@
+#include "trainrun/process/children.h"
+
+#include <dirent.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "trainrun/base/text.h"
+
+enum { HIGHEST_PID = 4 * 1024 * 1024 };
+
+static bool can_wait_for(idtype_t kind, pid_t id)
+{
+    siginfo_t info;
+    return waitid(kind, (id_t)id, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+bool children_exist(void)
+{
+    return can_wait_for(P_ALL, 0);
+}
+
+bool children_in_group(pid_t group)
+{
+    return can_wait_for(P_PGID, group);
+}
+
+/* /proc only offers candidates, as it may belong to another PID namespace. Asking waitid about each is also
+ * far cheaper than reading its parent from a file. */
+static bool visit_listed(void (*visit)(pid_t, void *), void *context)
+{
+    DIR *processes = opendir("/proc");
+    if (!processes)
+        return false;
+    bool found = false;
+    for (const struct dirent *entry; (entry = readdir(processes));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 0 && can_wait_for(P_PID, pid)) {
+            found = true;
+            visit(pid, context);
+        }
+    }
+    closedir(processes);
+    return found;
+}
+
+void children_visit(void (*visit)(pid_t child, void *context), void *context)
+{
+    if (!children_exist() || visit_listed(visit, context))
+        return;
+    /* There is a child that /proc does not show. */
+    for (pid_t pid = 2; pid <= HIGHEST_PID; pid++)
+        if (can_wait_for(P_PID, pid))
+            visit(pid, context);
+}
+
+struct killing {
+    pid_t spared;
+    int count;
+};
+
+static void kill_child(pid_t child, void *context)
+{
+    struct killing *killing = context;
+    if (killing->spared && getsid(child) == killing->spared)
+        return;
+    /* The whole group at once, so that forking fast is no escape. */
+    pid_t group = getpgid(child);
+    if (group > 1 && group != getpgrp())
+        kill(-group, SIGKILL);
+    kill(child, SIGKILL);
+    killing->count++;
+}
+
+int children_kill(pid_t spared)
+{
+    struct killing killing = {spared, 0};
+    children_visit(kill_child, &killing);
+    return killing.count;
+}
+
+bool children_ignores(pid_t child, int number)
+{
+    char text[256];
+    snprintf(text, sizeof text, "/proc/%d/status", (int)child);
+    FILE *status = fopen(text, "re");
+    if (!status)
+        return false;
+    unsigned long long ignored = 0;
+    while (fgets(text, sizeof text, status))
+        if (text_starts_with(text, "SigIgn:"))
+            ignored = strtoull(text + strlen("SigIgn:"), NULL, 16);
+    fclose(status);
+    return ignored >> (number - 1) & 1;
+}
