@@ -46,11 +46,16 @@ static const char *synopsis(const struct option *option)
     return text_format(option->bare ? "%s[=%s]" : "%s %s", words_join(flags, ", "), value_syntax(option));
 }
 
+static const char *closing_note(const struct option *option)
+{
+    if (option->required)
+        return "(required)";
+    return option->shown_default ? text_format("(default: %s)", option->shown_default) : "";
+}
+
 static void add_entry(struct buffer *out, const struct option *option)
 {
-    const char *note = option->required        ? "(required)"
-                       : option->shown_default ? text_format("(default: %s)", option->shown_default)
-                                               : "";
+    const char *note = closing_note(option);
     struct words words = text_split(text_trim(text_format("%s %s", option->help, note)), " ");
     const char *start = synopsis(option);
     buffer_format(out, "  %s", start);

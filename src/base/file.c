@@ -24,7 +24,9 @@ char *file_read(const char *path, size_t limit, size_t *length)
     ssize_t got = 0;
     while (content.length <= limit && (got = read(descriptor, block, sizeof block)) > 0)
         buffer_add_bytes(&content, block, (size_t)got);
-    int code = got < 0 ? errno : content.length > limit ? EFBIG : 0;
+    int code = got < 0 ? errno : 0;
+    if (content.length > limit)
+        code = EFBIG;
     close(descriptor);
     if (length)
         *length = content.length;

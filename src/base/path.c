@@ -8,7 +8,9 @@ static const char *tidy(const char *path, bool collapse_parents)
 {
     /* POSIX leaves the meaning of exactly two leading slashes to the system. */
     size_t slashes = strspn(path, "/");
-    const char *root = slashes == 2 ? "//" : slashes ? "/" : "";
+    const char *root = slashes ? "/" : "";
+    if (slashes == 2)
+        root = "//";
     struct words parts = text_split(path, "/");
     size_t kept = 0;
     for (size_t i = 0; i < parts.count; i++) {

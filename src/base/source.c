@@ -10,7 +10,7 @@
 static void add_utf8(struct buffer *out, unsigned code)
 {
     static const unsigned lead[] = {0, 0xc0, 0xe0, 0xf0};
-    int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
     buffer_add_char(out, (char)(lead[more] | code >> (6 * more)));
     while (more--)
         buffer_add_char(out, (char)(0x80 | (code >> (6 * more) & 0x3f)));

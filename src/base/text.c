@@ -183,7 +183,7 @@ size_t text_utf8_length(const char *text)
         return 1;
     if (byte[0] < 0xc0 || byte[0] >= 0xf8)
         return 0;
-    size_t length = byte[0] >= 0xf0 ? 4 : byte[0] >= 0xe0 ? 3 : 2;
+    size_t length = 2U + (byte[0] >= 0xe0) + (byte[0] >= 0xf0);
     unsigned code = byte[0] & (0x7fU >> length);
     for (size_t i = 1; i < length; i++) {
         if ((byte[i] & 0xc0) != 0x80)

@@ -182,19 +182,28 @@ static const struct doc_node *read_alias(const struct reader *reader)
     return node;
 }
 
+struct properties {
+    const yaml_char_t *anchor, *tag;
+};
+
+static struct properties properties_of(const yaml_event_t *event)
+{
+    if (event->type == YAML_SCALAR_EVENT)
+        return (struct properties){event->data.scalar.anchor, event->data.scalar.tag};
+    if (event->type == YAML_SEQUENCE_START_EVENT)
+        return (struct properties){event->data.sequence_start.anchor, event->data.sequence_start.tag};
+    return (struct properties){event->data.mapping_start.anchor, event->data.mapping_start.tag};
+}
+
 static const struct doc_node *read_node(struct reader *reader, int depth)
 {
     const yaml_event_t *event = &reader->event;
     if (event->type == YAML_ALIAS_EVENT)
         return read_alias(reader);
     bool scalar = event->type == YAML_SCALAR_EVENT, list = event->type == YAML_SEQUENCE_START_EVENT;
-    const yaml_char_t *label = scalar ? event->data.scalar.anchor
-                               : list ? event->data.sequence_start.anchor
-                                      : event->data.mapping_start.anchor;
-    const char *anchor = label ? text_copy((const char *)label) : NULL;
-    if (!check_tag(reader, scalar ? event->data.scalar.tag
-                           : list ? event->data.sequence_start.tag
-                                  : event->data.mapping_start.tag))
+    struct properties properties = properties_of(event);
+    const char *anchor = properties.anchor ? text_copy((const char *)properties.anchor) : NULL;
+    if (!check_tag(reader, properties.tag))
         return NULL;
 
     struct position where = position_of(reader, event->start_mark);

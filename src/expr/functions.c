@@ -203,11 +203,19 @@ static bool call_removesuffix(const struct call *call)
                           : text);
 }
 
-static bool call_retouch(const struct call *call)
+static bool call_lower(const struct call *call)
 {
-    return give(call, value_text((is(call, "lower")   ? text_lower
-                                  : is(call, "upper") ? text_upper
-                                                      : text_trim)(call->in[0].text)));
+    return give(call, value_text(text_lower(call->in[0].text)));
+}
+
+static bool call_upper(const struct call *call)
+{
+    return give(call, value_text(text_upper(call->in[0].text)));
+}
+
+static bool call_strip(const struct call *call)
+{
+    return give(call, value_text(text_trim(call->in[0].text)));
 }
 
 /* Paths are taken apart piece by piece, so a huge one would cost far more than its length. */
@@ -222,8 +230,12 @@ static bool call_path(const struct call *call)
         if (is(call, "join_path"))
             path = path_join(path, i ? call->in[i].text : "");
     }
-    if (!is(call, "join_path"))
-        path = (is(call, "normpath") ? path_normalize : is(call, "dirname") ? path_folder : path_name)(path);
+    if (is(call, "normpath"))
+        path = path_normalize(path);
+    else if (is(call, "dirname"))
+        path = path_folder(path);
+    else if (is(call, "basename"))
+        path = path_name(path);
     return give(call, value_text(path));
 }
 
@@ -252,9 +264,9 @@ static const struct function functions[] = {
     {"endswith", "tt", call_affix},
     {"removesuffix", "tt", call_removesuffix},
     {"isdigit", "t", call_isdigit},
-    {"lower", "t", call_retouch},
-    {"upper", "t", call_retouch},
-    {"strip", "t", call_retouch},
+    {"lower", "t", call_lower},
+    {"upper", "t", call_upper},
+    {"strip", "t", call_strip},
     {"join_path", "t*", call_path},
     {"normpath", "t", call_path},
     {"dirname", "t", call_path},

@@ -36,11 +36,26 @@ static bool whole_arithmetic(const char *sign, int64_t a, int64_t b, struct valu
         overflow = *sign == '/' && __builtin_sub_overflow((int64_t)0, a, &number);
     } else {
         bool rounds_down = a % b != 0 && (a < 0) != (b < 0);
-        number = *sign == '/' ? a / b - rounds_down : a % b + (rounds_down ? b : 0);
+        int64_t quotient = a / b - rounds_down, remainder = a % b + (rounds_down ? b : 0);
+        number = *sign == '/' ? quotient : remainder;
         overflow = false;
     }
     *result = value_int(number);
     return !overflow || FAIL(error, "the result of '%s' is too large for a whole number", sign);
+}
+
+static double real_arithmetic(char sign, double x, double y)
+{
+    switch (sign) {
+    case '+':
+        return x + y;
+    case '-':
+        return x - y;
+    case '*':
+        return x * y;
+    default:
+        return x / y;
+    }
 }
 
 static bool arithmetic(const char *sign, struct value a, struct value b, struct value *result,
@@ -53,7 +68,7 @@ static bool arithmetic(const char *sign, struct value a, struct value b, struct 
     double x = value_real(a), y = value_real(b);
     if (*sign == '/' && y == 0)
         return FAIL(error, "division by zero");
-    *result = value_float(*sign == '+' ? x + y : *sign == '-' ? x - y : *sign == '*' ? x * y : x / y);
+    *result = value_float(real_arithmetic(*sign, x, y));
     return isfinite(result->real) || FAIL(error, "the result of '%s' is not a finite number", sign);
 }
 
@@ -162,10 +177,12 @@ static bool subscript(struct value object, struct value key, struct value *resul
 
 static size_t slice_bound(struct value bound, int64_t open, int64_t length)
 {
-    int64_t index = bound.kind == VALUE_NONE ? open
-                    : bound.integer < 0      ? bound.integer + length
-                                             : bound.integer;
-    return (size_t)(index < 0 ? 0 : index > length ? length : index);
+    if (bound.kind == VALUE_NONE)
+        return (size_t)open;
+    int64_t index = bound.integer < 0 ? bound.integer + length : bound.integer;
+    if (index < 0)
+        return 0;
+    return (size_t)(index > length ? length : index);
 }
 
 static bool slice(const struct value *operands, struct value *result, struct error *error)

@@ -43,11 +43,18 @@ static const struct doc_node *merge_lists(const struct doc_node *base, const str
     return merged;
 }
 
+static int levels_of(enum key_merge merge)
+{
+    if (merge == MERGE_TWO_LEVELS)
+        return 2;
+    return merge == MERGE_ONE_LEVEL ? 1 : 0;
+}
+
 static bool merge_key(struct merger *merger, const char *key, const struct doc_member *member)
 {
     const struct doc_node *base = doc_get(merger->doc, key), *value = member->value;
     enum key_merge merge = key_rows[text_index(key, key_names)].merge;
-    int levels = (merge == MERGE_ONE_LEVEL) + 2 * (merge == MERGE_TWO_LEVELS);
+    int levels = levels_of(merge);
     bool appends = merge == MERGE_APPEND;
     if (merge == MERGE_NEVER || (merge != MERGE_REPLACE && doc_is_null(value)))
         return true;

@@ -149,34 +149,53 @@ static bool compile_scaling(struct compiler *compiler, const struct doc_node *en
            compile_default(compiler, reference, option_named(recipe, "reference_batch"));
 }
 
+/* Which values it takes. */
+static bool read_domain(const struct doc_node *entry, struct recipe_option *option, struct error *error)
+{
+    const struct option *standard = option->standard;
+    struct option *spec = &option->spec;
+    if (!read_type(entry, option, error) || !read_choices(doc_get(entry, "choices"), option, error))
+        return false;
+    /* A word such as `auto` could stand for a number outside the recipe's range. */
+    if (doc_get(entry, "min") || doc_get(entry, "max"))
+        spec->keyword = NULL;
+    if (!read_bound(doc_get(entry, "min"), "'min'", &spec->has_min, &spec->min, error) ||
+        !read_bound(doc_get(entry, "max"), "'max'", &spec->has_max, &spec->max, error))
+        return false;
+    /* A recipe may narrow a standard setting's range, but the arithmetic relies on its ends. */
+    if (standard && standard->has_min) {
+        spec->min = spec->min > standard->min ? spec->min : standard->min;
+        spec->max = spec->max < standard->max ? spec->max : standard->max;
+    }
+    return true;
+}
+
+/* How it is typed and shown. */
+static bool read_syntax(const struct doc_node *entry, struct recipe_option *option, struct error *error)
+{
+    struct option *spec = &option->spec;
+    spec->flags = option->standard ? option->standard->flags : NULL;
+    if (!recipe_read_boolean(doc_get(entry, "required"), "'required'", &spec->required, error) ||
+        !recipe_read_boolean(doc_get(entry, "keep_text"), "'keep_text'", &spec->keep_text, error) ||
+        !recipe_read_boolean(doc_get(entry, "positional"), "'positional'", &spec->positional, error))
+        return false;
+    if (!read_text(doc_get(entry, "help"), "'help'", &spec->help, error) ||
+        !read_text(doc_get(entry, "bare"), "'bare'", &spec->bare, error))
+        return false;
+    return read_flags(entry, option, error);
+}
+
 static bool compile_option(struct compiler *compiler, const struct doc_node *entry,
                            struct recipe_option *option)
 {
     struct error *error = compiler->error;
-    struct option *spec = &option->spec;
     option->declared = true;
-    spec->flags = option->standard ? option->standard->flags : NULL;
-    if (option->standard && (doc_get(entry, "min") || doc_get(entry, "max")))
-        spec->keyword = NULL;
-    bool ok = read_type(entry, option, error) && read_choices(doc_get(entry, "choices"), option, error) &&
-              read_bound(doc_get(entry, "min"), "'min'", &spec->has_min, &spec->min, error) &&
-              read_bound(doc_get(entry, "max"), "'max'", &spec->has_max, &spec->max, error) &&
-              recipe_read_boolean(doc_get(entry, "required"), "'required'", &spec->required, error) &&
-              recipe_read_boolean(doc_get(entry, "keep_text"), "'keep_text'", &spec->keep_text, error) &&
-              recipe_read_boolean(doc_get(entry, "positional"), "'positional'", &spec->positional, error) &&
-              read_text(doc_get(entry, "help"), "'help'", &spec->help, error) &&
-              read_text(doc_get(entry, "bare"), "'bare'", &spec->bare, error) &&
-              read_text(doc_get(entry, "env"), "'env'", &option->variable, error) &&
-              read_flags(entry, option, error) &&
-              compile_default(compiler, doc_get(entry, "default"), option) &&
-              recipe_compile_expression(compiler, doc_get(entry, "from"), "'from'", &option->from) &&
-              recipe_compile_expression(compiler, doc_get(entry, "in_args"), "'in_args'", &option->in_args);
-    /* A recipe may narrow a standard setting's range, but the arithmetic relies on its ends. */
-    if (option->standard && option->standard->has_min) {
-        spec->min = spec->min > option->standard->min ? spec->min : option->standard->min;
-        spec->max = spec->max < option->standard->max ? spec->max : option->standard->max;
-    }
-    return ok;
+    if (!read_domain(entry, option, error) || !read_syntax(entry, option, error) ||
+        !read_text(doc_get(entry, "env"), "'env'", &option->variable, error))
+        return false;
+    return compile_default(compiler, doc_get(entry, "default"), option) &&
+           recipe_compile_expression(compiler, doc_get(entry, "from"), "'from'", &option->from) &&
+           recipe_compile_expression(compiler, doc_get(entry, "in_args"), "'in_args'", &option->in_args);
 }
 
 static bool add_row(struct recipe *recipe, struct table *owners, const struct option *spec,

@@ -126,10 +126,10 @@ static bool compile_leaf(struct compiler *compiler, const struct doc_node *node,
     if (scalar)
         return compile_scalar(compiler, node, shape.what,
                               shape.kind == LEAF_LINE ? expr_parse_words : expr_parse_template, &leaf->expr);
+    static const char *const needed[] = {
+        [LEAF_LINE] = "then", [LEAF_TEXT] = "then", [LEAF_RULE] = "message", [LEAF_STEP] = "run"};
     return FAIL_AT(compiler->error, node->where, "this item of %s needs '%s'", shape.what,
-                   shape.kind == LEAF_RULE   ? "message"
-                   : shape.kind == LEAF_STEP ? "run"
-                                             : "then");
+                   needed[shape.kind]);
 }
 
 static bool compile_loop(struct compiler *compiler, const struct doc_node *node, struct branch *branch)

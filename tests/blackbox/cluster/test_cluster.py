@@ -291,3 +291,13 @@ def test_logs_and_outcomes_of_both_nodes_share_one_folder(cluster):
     logs = cluster.box.path / "logs"
     assert [(logs / f"rank-{rank}.attempt-0.log").read_text() for rank in range(4)] == ["0\n", "1\n", "2\n", "3\n"]
     assert sorted(path.name for path in logs.glob("*.json")) == ["outcome.json", "outcome.rank-2.json", "plan.json"]
+
+
+def test_each_node_checks_the_data_of_its_own_ranks(cluster):
+    cluster.box.write("r.yaml", "reads: ['shard-${rank}', 'seed-${seed}']\ncommand: 'true'")
+    for rank in (0, 1, 3):
+        cluster.box.write(f"shard-{rank}", "")
+    done = cluster.call("salloc", *TWO_BY_TWO, TRAINRUN, "--check", "--seed", "random", "r.yaml")
+    assert done.returncode == 1
+    assert re.findall(r"^(\w+): problem: cannot read the data '(.*)'", done.stdout, re.M) == [("node2", "shard-2")]
+    assert done.stdout.count("'seed-<seed>' was not checked") == 2

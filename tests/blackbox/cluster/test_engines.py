@@ -130,3 +130,9 @@ def test_a_horovod_allreduce_through_resnet50(box):
     use_peer(box, "horovod")
     done = box.ok("--dir", ROOT / "tests/blackbox/workers/horovod", "resnet50", "-n", "2", "-b", "64", timeout=180)
     assert "ranks 2 on 1 hosts, global batch 128, sum 3" in done.stdout
+
+
+def test_a_stage_of_another_version_starts_no_worker(box):
+    box.recorder()
+    env = {"OMPI_COMM_WORLD_RANK": 0, "OMPI_COMM_WORLD_LOCAL_RANK": 0, "OMPI_COMM_WORLD_SIZE": 1}
+    assert "planned by another version of trainrun" in box.refused("--stage", "openmpi", "--", "worker", env=env)
