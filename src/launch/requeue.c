@@ -74,12 +74,12 @@ int requeue_job(const struct surroundings *job)
 {
     struct words command = {0};
     words_add_list(&command, job->scheduler->requeue);
-    words_add(&command, job->job_id);
-    notice("requeueing job %s after the scheduler's warning", job->job_id);
+    words_add(&command, job->own_job_name);
+    notice("requeueing job %s after the scheduler's warning", job->own_job_name);
     /* The scheduler answers with a TERM to us, which is no failure. */
     signal(SIGTERM, SIG_IGN);
     if (program_run(command, SPAWN_INHERIT) == 0)
         return 0;
-    notice("error: job %s could not be requeued; submit it again to resume", job->job_id);
+    notice("error: job %s could not be requeued; submit it again to resume", job->own_job_name);
     return STATUS_INTERNAL;
 }

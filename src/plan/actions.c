@@ -1,5 +1,6 @@
 #include "actions.h"
 
+#include "clearing.h"
 #include "trainrun/base/arena.h"
 #include "trainrun/base/path.h"
 #include "trainrun/base/placeholder.h"
@@ -95,23 +96,6 @@ static bool read_lists(struct planner *planner)
     return true;
 }
 
-/* Renaming such a folder would take the job's own files, or everything, out from under it. */
-static bool check_clears(struct planner *planner)
-{
-    const struct plan *plan = planner->plan;
-    struct words clears = plan->lists[KEY_CLEARS];
-    for (size_t i = 0; i < clears.count; i++) {
-        const char *here = text_format("%s/", path_normalize(path_absolute(plan->cwd ? plan->cwd : ".")));
-        const char *folder = path_normalize(path_join(here, clears.items[i]));
-        if (text_equal(folder, "/") || text_starts_with(here, text_format("%s/", folder)))
-            return FAIL(planner->error,
-                        "the recipe would set '%s' aside, but the job runs inside that folder",
-                        clears.items[i]) ||
-                   HELP(planner->error, "name a folder of its own for the output");
-    }
-    return true;
-}
-
 static bool check_happens_once(struct planner *planner)
 {
     const struct plan *plan = planner->plan;
@@ -131,5 +115,5 @@ bool actions_plan(struct planner *planner)
     if (!actions_settle_cwd(planner) || !actions_settle_files(planner) || !read_lists(planner) ||
         !read_steps(planner))
         return false;
-    return check_clears(planner) && check_happens_once(planner);
+    return check_happens_once(planner) && clearing_settle(planner);
 }

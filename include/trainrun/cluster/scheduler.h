@@ -29,7 +29,7 @@ struct scheduler {
 
     /* Needed if `read` can give ROLE_ALLOCATION: the engine that starts ranks on the job's nodes. */
     const char *engine;
-    const char *const *requeue; /* the command that requeues the job whose id follows it */
+    const char *const *requeue; /* the command that requeues the job whose `own_job_name` follows it */
     /* It signals every process of a step, one by one, and a step ends with the highest status of its tasks.
      */
     bool signals_whole_step;

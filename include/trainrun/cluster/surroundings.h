@@ -46,6 +46,8 @@ struct surroundings {
 
     const struct scheduler *scheduler;
     const char *job_id;        /* the scheduler's, in any role */
+    const char *own_job_name;  /* the same, in a form that the scheduler's commands take for this job alone */
+    int requeues;              /* how often it has been requeued */
     bool batch_script;         /* the job was submitted as a script, so it can be requeued */
     const char *hostfile;      /* that the scheduler wrote for us */
     const char *elastic_nodes; /* "MIN:MAX" or "N" where the pod's variables ask for torchrun's rendezvous */

@@ -240,11 +240,22 @@ static bool read_step_id(const struct table *env, int64_t *step, struct error *e
     return true;
 }
 
+/* One task of an array has the array's own id, by which Slurm's commands understand the whole array. For any
+ * other job, the array's variables may be left from the job that submitted it. */
+static const char *own_job_name(const struct table *env)
+{
+    const char *job = env_get(env, "SLURM_JOB_ID"), *index = env_nonempty(env, "SLURM_ARRAY_TASK_ID");
+    return index && text_equal(job, env_get(env, "SLURM_ARRAY_JOB_ID")) ? text_format("%s_%s", job, index)
+                                                                        : job;
+}
+
 /* The steps of one job get consecutive ports, so that those on one node never collide. */
 static void identify_job(const struct table *env, int64_t step, struct surroundings *found)
 {
     found->scheduler = &scheduler_slurm;
     found->job_id = env_get(env, "SLURM_JOB_ID");
+    found->own_job_name = own_job_name(env);
+    number_parse_count(env_get(env, "SLURM_RESTART_COUNT"), 0, INT32_MAX, &found->requeues);
     found->batch_script = text_equal(env_get(env, "ENVIRONMENT"), "BATCH");
     found->master_port = FIXED_PORT_FIRST + (int)((step + 1 + text_hash(found->job_id)) % FIXED_PORT_COUNT);
 }

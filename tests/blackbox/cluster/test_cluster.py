@@ -301,3 +301,44 @@ def test_each_node_checks_the_data_of_its_own_ranks(cluster):
     assert done.returncode == 1
     assert re.findall(r"^(\w+): problem: cannot read the data '(.*)'", done.stdout, re.M) == [("node2", "shard-2")]
     assert done.stdout.count("'seed-<seed>' was not checked") == 2
+
+
+# Notes each start, and waits for the warning or for the file `go`.
+WAITS = """#!/bin/sh
+trap 'exit 0' USR1
+mkdir -p out
+echo "${SLURM_RESTART_COUNT-0}" >>"out/starts$SLURM_ARRAY_TASK_ID"
+until [ -e go ]; do sleep 0.05; done
+"""
+
+
+def starts(box, task=""):
+    path = box.path / f"out/starts{task}"
+    return path.read_text().split() if path.exists() else []
+
+
+def test_a_warned_task_of_an_array_is_requeued_alone(cluster):
+    box = cluster.box
+    box.write("bin/waits", WAITS, executable=True)
+    array = cluster.submit(box.ok("--sbatch", "--requeue", "--launcher-arg=--array=1-3", "--", "waits").stdout)
+    wait_until(lambda: all(starts(box, task) for task in (1, 2, 3)), "the tasks", LONG)
+    assert cluster.job(f"{array}_3")["JobId"] == array
+    cluster.ok("scancel", "--batch", "--signal=USR1", f"{array}_3")
+    wait_until(lambda: len(starts(box, 3)) == 2, "the task's second run", LONG)
+    box.write("go", "")
+    assert [cluster.finished(f"{array}_{task}")["JobState"] for task in (1, 2, 3)] == ["COMPLETED"] * 3
+    assert [starts(box, task) for task in (1, 2, 3)] == [["0"], ["0"], ["0", "1"]]
+
+
+def test_a_requeued_job_finds_its_output_although_the_recipe_clears_it(cluster):
+    box = cluster.box
+    box.write("bin/waits", WAITS, executable=True)
+    box.write("out/stale", "")
+    box.write("r.yaml", "clears: out\ncommand: waits")
+    job = cluster.submit(box.ok("--sbatch", "--requeue", "r.yaml").stdout)
+    wait_until(lambda: starts(box), "the first run", LONG)
+    cluster.ok("scancel", "--batch", "--signal=USR1", job)
+    wait_until(lambda: "requeueing" in cluster.output(), "the requeue", LONG)
+    box.write("go", "")
+    assert cluster.finished(job)["JobState"] == "COMPLETED"
+    assert starts(box) == ["0", "1"] and [path.name for path in box.path.glob("out.old-*/*")] == ["stale"]

@@ -1,0 +1,74 @@
+#include "clearing.h"
+
+#include <limits.h>
+
+#include "trainrun/base/arena.h"
+#include "trainrun/base/file.h"
+#include "trainrun/base/number.h"
+#include "trainrun/base/path.h"
+
+enum { LONGEST_NOTE = 256 };
+
+static const char *working_folder(const struct plan *plan)
+{
+    return path_normalize(path_absolute(plan->cwd ? plan->cwd : "."));
+}
+
+/* Renaming such a folder would take the job's own files, or everything, out from under it. */
+static bool check_outside(struct planner *planner, const char *name)
+{
+    const char *here = text_format("%s/", working_folder(planner->plan));
+    const char *folder = path_normalize(path_join(here, name));
+    if (!text_equal(folder, "/") && !text_starts_with(here, text_format("%s/", folder)))
+        return true;
+    FAIL(planner->error, "the recipe would set '%s' aside, but the job runs inside that folder", name);
+    return HELP(planner->error, "name a folder of its own for the output");
+}
+
+/* Beside the folder, which must itself start empty. */
+static const char *note_path(const char *name)
+{
+    const char *folder = path_join("", name);
+    return path_join(path_folder(folder), text_format(".%s.trainrun-job", path_name(folder)));
+}
+
+/* A scheduler may requeue a job before its script ever ran, so a count of requeues alone does not show that
+ * the folder is this job's. Nor does the id alone: one script may launch twice. */
+static bool was_cleared_before_requeue(const struct plan *plan, const char *name)
+{
+    const struct surroundings *job = &plan->placement.surroundings;
+    const char *note = file_read(path_join(working_folder(plan), note_path(name)), LONGEST_NOTE, NULL);
+    struct words words = text_split(note ? text_trim(note) : "", " ");
+    int requeues;
+    return words.count == 2 && text_equal(words.items[0], job->job_id) &&
+           number_parse_count(words.items[1], 0, INT_MAX, &requeues) && requeues < job->requeues;
+}
+
+/* Only where the job could set the folder aside anyway, so that no launch fails for the note's sake. */
+static void plan_note(struct plan *plan, const char *name)
+{
+    const struct surroundings *job = &plan->placement.surroundings;
+    struct planned_file note = {note_path(name), text_format("%s %d\n", job->job_id, job->requeues)};
+    if (file_folder_problem(path_join(working_folder(plan), path_folder(note.path))) == 0)
+        APPEND(plan->files, plan->file_count, note);
+}
+
+bool clearing_settle(struct planner *planner)
+{
+    struct plan *plan = planner->plan;
+    struct words names = plan->lists[KEY_CLEARS], cleared = {0};
+    bool may_be_requeued = plan->placement.surroundings.batch_script && !planner->request->submits_to;
+    for (size_t i = 0; i < names.count; i++) {
+        if (!check_outside(planner, names.items[i]))
+            return false;
+        if (may_be_requeued && was_cleared_before_requeue(plan, names.items[i]))
+            notice_add(&plan->notices, NOTICE_NOTE, "keeping '%s', since this job was requeued",
+                       names.items[i]);
+        else
+            words_add(&cleared, names.items[i]);
+        if (may_be_requeued)
+            plan_note(plan, names.items[i]);
+    }
+    plan->lists[KEY_CLEARS] = cleared;
+    return true;
+}

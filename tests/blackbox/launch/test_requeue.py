@@ -1,0 +1,49 @@
+"""--requeue and `clears` in a pretended batch job. The cluster tests meet the real Slurm."""
+
+import signal
+
+import pytest
+
+from supervised import Job
+from support import slurm_shell
+
+ONE_NODE = slurm_shell(SLURM_JOB_NODELIST="n1", SLURM_JOB_NUM_NODES=1)
+
+
+def requeued(box):
+    return [record["argv"][1:] for record in box.records() if record["argv"][0].endswith("scontrol")]
+
+
+@pytest.mark.parametrize("array, name", [
+    ({}, "7"),
+    ({"SLURM_ARRAY_JOB_ID": 7, "SLURM_ARRAY_TASK_ID": 3}, "7_3"),
+    ({"SLURM_ARRAY_JOB_ID": 5, "SLURM_ARRAY_TASK_ID": 3}, "7"),
+], ids=["no array", "the array's own id", "another id"])
+def test_only_our_own_job_is_requeued(box, array, name):
+    box.recorder("bin/scontrol")
+    job = Job(box, "hold(SIGUSR1); ready(); sigwait([SIGUSR1])", "--requeue", "--launcher", "local",
+              env={**ONE_NODE, **array})
+    job.ready()
+    job.signal(signal.SIGUSR1)
+    assert (job.finish(), requeued(box)) == (0, [["requeue", name]])
+
+
+def runs_so_far(box, **variables):
+    """Launch a worker that adds a line to out/runs, and count the lines."""
+    box.write("work/r.yaml", "cwd: work\nclears: out/\nfolders: out\ncommand: sh -c 'echo >>out/runs'")
+    box.ok("--launcher", "none", "-n", 1, "work/r.yaml", env={**ONE_NODE, **variables})
+    return len((box.path / "work/out/runs").read_text())
+
+
+def test_a_requeued_job_keeps_the_folder_that_it_cleared(box):
+    assert [runs_so_far(box), runs_so_far(box, SLURM_RESTART_COUNT=1), runs_so_far(box, SLURM_RESTART_COUNT=3)] == [
+        1, 2, 3]
+    assert list(box.path.glob("work/out.old-*")) == []
+
+
+@pytest.mark.parametrize("second", [
+    {"SLURM_JOB_ID": 8}, {"SLURM_JOB_ID": 8, "SLURM_RESTART_COUNT": 2}, {"SLURM_RESTART_COUNT": 1},
+], ids=["another job", "one that was requeued before it ran", "a second launch in the same script"])
+def test_any_other_launch_starts_afresh(box, second):
+    assert [runs_so_far(box, SLURM_RESTART_COUNT=1), runs_so_far(box, **second)] == [1, 1]
+    assert len(list(box.path.glob("work/out.old-*"))) == 1
