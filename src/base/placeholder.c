@@ -4,12 +4,9 @@
 #include <sys/auxv.h>
 
 /* A marker is MARKER_START, 16 random nibbles and its number, each of them added to FIRST_MARKER_BYTE. */
-enum { MARKER_START = 0x1f, FIRST_MARKER_BYTE = 0x10, MARKER_LENGTH = 18 };
+enum { MARKER_START = 0x1f, FIRST_MARKER_BYTE = 0x10 };
 
-#define DIGITS "0123456789"
-#define HOST_CHARACTERS DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-_:"
-
-static char markers[PLACEHOLDER_COUNT][MARKER_LENGTH + 1];
+static char markers[PLACEHOLDER_COUNT][PLACEHOLDER_LENGTH + 1];
 
 const char *placeholder_name(enum placeholder which)
 {
@@ -54,6 +51,14 @@ bool placeholder_in(const char *text, enum placeholder which)
     return text && markers[which][0] && strstr(text, markers[which]);
 }
 
+enum placeholder placeholder_at(const char *text)
+{
+    for (enum placeholder which = 0; *text == MARKER_START && which < PLACEHOLDER_COUNT; which++)
+        if (markers[which][0] && text_starts_with(text, markers[which]))
+            return which;
+    return PLACEHOLDER_COUNT;
+}
+
 static bool holds_one_from(const char *text, enum placeholder first)
 {
     if (!text || !strchr(text, MARKER_START))
@@ -72,60 +77,6 @@ bool placeholder_any_in(const char *text)
 bool placeholder_per_rank(const char *text)
 {
     return holds_one_from(text, PLACEHOLDER_FIRST_PER_RANK);
-}
-
-static bool is_marker_byte(char c)
-{
-    return c >= FIRST_MARKER_BYTE && c <= MARKER_START;
-}
-
-/* Whether `needle` could lie across the marker at `marker`, with its run from `first` to `end` on the value.
- * The text's own characters of the same kind, next to the marker, count as part of the value. */
-static bool fits_across(const char *text, const char *marker, const char *characters, const char *needle,
-                        const char *first, const char *end)
-{
-    const char *left = marker, *right = marker + MARKER_LENGTH;
-    while (left > text && strchr(characters, left[-1]))
-        left--;
-    right += strspn(right, characters);
-    /* Another placeholder could be anything. */
-    for (; first > needle && !(left > text && is_marker_byte(left[-1])); first--, left--)
-        if (left == text || left[-1] != first[-1])
-            return false;
-    for (; *end && !is_marker_byte(*right); end++, right++)
-        if (*right != *end)
-            return false;
-    return true;
-}
-
-static bool may_match_at(const char *text, const char *marker, const char *characters, const char *needle)
-{
-    for (const char *first = needle, *end; *(first += strcspn(first, characters)); first = end) {
-        end = first + strspn(first, characters);
-        if (fits_across(text, marker, characters, needle, first, end))
-            return true;
-    }
-    return false;
-}
-
-bool placeholder_may_match(const char *text, const char *needle)
-{
-    enum { LONGEST_JUDGED = 1024 };
-    if (!placeholder_any_in(text))
-        return false;
-    if (strlen(needle) > LONGEST_JUDGED)
-        return true;
-    for (const char *c = needle; *c; c++)
-        if (is_marker_byte(*c))
-            return true;
-    /* Of those that a recipe can name, all but the address are numbers. */
-    for (enum placeholder which = 0; which < PLACEHOLDER_COUNT; which++)
-        for (const char *marker = text; markers[which][0] && (marker = strstr(marker, markers[which]));
-             marker++)
-            if (may_match_at(text, marker, which == PLACEHOLDER_MASTER_ADDR ? HOST_CHARACTERS : DIGITS,
-                             needle))
-                return true;
-    return false;
 }
 
 const char *placeholder_fill(const char *text, const char *const values[PLACEHOLDER_COUNT])

@@ -2,6 +2,7 @@
  * not take it apart or give an answer that depends on it. What is not listed here is refused. */
 #include "syntax.h"
 
+#include "open_text.h"
 #include "trainrun/base/placeholder.h"
 
 static bool holds_placeholder(struct value value)
@@ -10,6 +11,11 @@ static bool holds_placeholder(struct value value)
         if (holds_placeholder(value.items[i]))
             return true;
     return value.kind != VALUE_LIST && placeholder_any_in(value.text);
+}
+
+static bool has_text(struct value value)
+{
+    return value.kind == VALUE_TEXT || value.kind == VALUE_PLACEHOLDER;
 }
 
 /* Whether the two could be equal or not, by what the placeholders turn out to be. */
@@ -25,17 +31,14 @@ static bool equality_is_open(struct value a, struct value b)
         return true;
     if (b.kind == VALUE_PLACEHOLDER && value_is_number(a))
         return true;
-    if (!a.text || !b.text || value_is_number(a) || value_is_number(b) || text_equal(a.text, b.text))
-        return false;
-    return placeholder_may_match(a.text, b.text) || placeholder_may_match(b.text, a.text);
+    return has_text(a) && has_text(b) && open_text_equals(a, b);
 }
 
 static bool search_is_open(struct value text, struct value needle)
 {
     if (holds_placeholder(needle))
         return true;
-    return text.kind == VALUE_TEXT && needle.kind == VALUE_TEXT &&
-           placeholder_may_match(text.text, needle.text);
+    return has_text(text) && has_text(needle) && open_text_search(text, needle);
 }
 
 static bool membership_is_open(struct value item, struct value container)
@@ -67,9 +70,9 @@ static bool is_one_of(const char *name, const char *const *names)
 
 static bool result_is_open(const char *name, const struct value *operands, size_t count)
 {
-    /* No value holds a slash or a blank. */
-    if (is_one_of(name, LIST_OF("+", "*", "join", "str", "bool", "strip", "join_path", "normpath", "dirname",
-                                "basename", "looks_secret")))
+    /* No value holds a slash or a blank, and a host is the same in lower case. */
+    if (is_one_of(name, LIST_OF("+", "*", "join", "str", "bool", "strip", "lower", "join_path", "normpath",
+                                "dirname", "basename", "looks_secret")))
         return false;
     if (is_one_of(name, LIST_OF("any", "all")))
         return has_bare_item(operands[0]);
@@ -79,8 +82,15 @@ static bool result_is_open(const char *name, const struct value *operands, size_
         return equality_is_open(operands[0], operands[1]);
     if (is_one_of(name, LIST_OF("in", "not in")))
         return membership_is_open(operands[0], operands[1]);
-    if (is_one_of(name, LIST_OF("split", "replace", "startswith", "endswith", "removesuffix")))
+    if (is_one_of(name, LIST_OF("split", "replace")))
         return count > 1 && search_is_open(operands[0], operands[1]);
+    bool has_affix = count > 1 && has_text(operands[0]) && has_text(operands[1]);
+    if (text_equal(name, "startswith"))
+        return has_affix && open_text_starts_with(operands[0], operands[1]);
+    if (is_one_of(name, LIST_OF("endswith", "removesuffix")))
+        return has_affix && open_text_ends_with(operands[0], operands[1]);
+    if (text_equal(name, "upper"))
+        return placeholder_in(operands[0].text, PLACEHOLDER_MASTER_ADDR);
     return true;
 }
 

@@ -66,6 +66,7 @@ struct encoder {
     bool escape;
 };
 
+/* Only for what a recipe wrote. A folder is filled in after the encoding, and so could not be escaped. */
 static const char *escaped(struct encoder encoder, const char *text)
 {
     return encoder.escape ? stage_escape(text, PLACEHOLDER_FIRST_PER_RANK) : text;
@@ -73,7 +74,7 @@ static const char *escaped(struct encoder encoder, const char *text)
 
 static void add_pair(struct encoder encoder, const char *flag, const char *value)
 {
-    words_add(encoder.words, text_format("%s=%s", flag, escaped(encoder, value)));
+    words_add(encoder.words, text_format("%s=%s", flag, value));
 }
 
 static void encode_field(struct encoder encoder, const struct node_work *work, const struct field *field)
@@ -104,7 +105,7 @@ static void encode_env(struct encoder encoder, const struct table *env)
 {
     for (size_t i = 0; i < env->count; i++)
         add_pair(encoder, "--env",
-                 text_format("%s=%s", env->entries[i].key, (const char *)env->entries[i].value));
+                 text_format("%s=%s", env->entries[i].key, escaped(encoder, env->entries[i].value)));
 }
 
 void work_encode(const struct node_work *work, bool escape, struct words *words)
@@ -121,7 +122,7 @@ void work_encode(const struct node_work *work, bool escape, struct words *words)
     for (size_t i = 0; i < work->extras_count; i++) {
         add_pair(encoder, "--local-rank", number_format_int((int64_t)i));
         for (size_t j = 0; j < work->extras[i].before.count; j++)
-            add_pair(encoder, "--before", work->extras[i].before.items[j]);
+            add_pair(encoder, "--before", escaped(encoder, work->extras[i].before.items[j]));
         encode_env(encoder, &work->extras[i].env);
     }
     words_add(words, "--");
@@ -154,8 +155,13 @@ static bool decode_option(struct node_work *work, const char *flag, const char *
     return true;
 }
 
+static const char *unescaped(const char *text, bool escape)
+{
+    return escape ? stage_unescape(text) : text;
+}
+
 /* --before and --env belong to the latest --local-rank. Before the first, --env is for all. */
-static bool decode_word(struct node_work *work, const char *flag, const char *text)
+static bool decode_word(struct node_work *work, const char *flag, const char *text, bool escape)
 {
     struct rank_extras *extras = work->extras_count ? &work->extras[work->extras_count - 1] : NULL;
     const char *equals = strchr(text, '=');
@@ -165,9 +171,10 @@ static bool decode_word(struct node_work *work, const char *flag, const char *te
     if (text_equal(flag, "--local-rank"))
         APPEND(work->extras, work->extras_count, (struct rank_extras){0});
     else if (text_equal(flag, "--before") && extras)
-        words_add(&extras->before, text);
+        words_add(&extras->before, unescaped(text, escape));
     else if (text_equal(flag, "--env") && equals)
-        table_set(extras ? &extras->env : &work->env, text_slice(text, (size_t)(equals - text)), equals + 1);
+        table_set(extras ? &extras->env : &work->env, text_slice(text, (size_t)(equals - text)),
+                  unescaped(equals + 1, escape));
     else
         return decode_option(work, flag, text);
     return true;
@@ -179,14 +186,14 @@ bool work_decode(struct words words, struct node_work *work, struct error *error
     bool escape = words.count && text_equal(words.items[0], "--escaped");
     size_t i = escape;
     for (; i < words.count && !text_equal(words.items[i], "--"); i++) {
-        const char *word = escape ? stage_unescape(words.items[i]) : words.items[i];
+        const char *word = words.items[i];
         size_t length = strcspn(word, "=");
         const char *flag = text_slice(word, length), *text = word[length] ? word + length + 1 : "";
-        if (!decode_word(work, flag, text))
+        if (!decode_word(work, flag, text, escape))
             return stage_unreadable(flag, error);
     }
     for (i++; i < words.count; i++)
-        words_add(&work->worker, escape ? stage_unescape(words.items[i]) : words.items[i]);
+        words_add(&work->worker, unescaped(words.items[i], escape));
     if (work->ranks_per_task < 1 || work->ranks_per_task > MAX_SLOTS)
         return stage_unreadable("--ranks-per-task", error);
     return work->worker.count || stage_unreadable("the worker", error);

@@ -249,23 +249,41 @@ static bool is_given_by_flag(const struct planner *planner, const char *name)
     return false;
 }
 
+/* The value that every rank here gets in every attempt, or -1 where they differ. */
+static int constant_value(const struct planner *planner, const char *name)
+{
+    const struct world *world = &planner->placement->world;
+    int restarts = planner->config->max_restarts.value;
+    if (text_equal(name, "WORLD_SIZE") || text_equal(name, "ROLE_WORLD_SIZE"))
+        return world->size;
+    if (text_equal(name, "LOCAL_WORLD_SIZE"))
+        return world->uneven ? -1 : world->ranks_per_node;
+    if (text_equal(name, "GROUP_WORLD_SIZE"))
+        return world->nodes;
+    if (text_equal(name, "GROUP_RANK"))
+        return world->nodes == 1 ? 0 : planner->placement->surroundings.node_rank;
+    if (text_equal(name, "TORCHELASTIC_MAX_RESTARTS"))
+        return restarts;
+    if (text_ends_with(name, "RESTART_COUNT"))
+        return restarts ? -1 : 0;
+    return world->size == 1 ? 0 : -1;
+}
+
 /* A recipe is only warned, since it may be a record, which must go on opening. */
 bool worker_env_check_claims(struct planner *planner)
 {
-    const struct world *world = &planner->placement->world;
     const struct table *env = &planner->plan->env;
     for (size_t i = 0; i < env->count; i++) {
         const char *name = env->entries[i].key, *value = env->entries[i].value;
+        int number;
         if (!value || claim_on(planner, name) != CLAIM_FACT)
+            continue;
+        if (number_parse_count(value, 0, MAX_RANKS, &number) && number == constant_value(planner, name))
             continue;
         if (is_given_by_flag(planner, name))
             return refuse_given(planner, name);
-        bool agrees = (text_equal(name, "WORLD_SIZE") && text_equal(value, number_format_int(world->size))) ||
-                      (text_equal(name, "LOCAL_WORLD_SIZE") &&
-                       text_equal(value, number_format_int(world->ranks_per_node)));
-        if (!agrees)
-            notice_add(&planner->plan->notices, NOTICE_WARNING,
-                       "the recipe's %s has no effect: it follows from the placement or the attempt", name);
+        notice_add(&planner->plan->notices, NOTICE_WARNING,
+                   "the recipe's %s has no effect: it follows from the placement or the attempt", name);
     }
     return true;
 }

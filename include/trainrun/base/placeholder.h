@@ -28,6 +28,9 @@ unsigned long long placeholder_entropy(void);
 const char *placeholder_name(enum placeholder which);
 /* It holds control bytes only, so no search for ordinary text finds a part of it. */
 const char *placeholder_marker(enum placeholder which);
+enum { PLACEHOLDER_LENGTH = 18 };
+/* The one whose marker `text` starts with, or PLACEHOLDER_COUNT. */
+enum placeholder placeholder_at(const char *text);
 /* Whether any marker has been handed out. */
 bool placeholder_any(void);
 
@@ -36,8 +39,6 @@ bool placeholder_in(const char *text, enum placeholder which);
 bool placeholder_any_in(const char *text);
 /* Whether it holds one that only a rank can fill. */
 bool placeholder_per_rank(const char *text);
-/* Whether a search for `needle` in `text` could go another way once its placeholders are filled in. */
-bool placeholder_may_match(const char *text, const char *needle);
 /* Replaces each placeholder whose entry in `values` is not NULL. */
 const char *placeholder_fill(const char *text, const char *const values[PLACEHOLDER_COUNT]);
 struct words placeholder_fill_words(struct words words, const char *const values[PLACEHOLDER_COUNT]);

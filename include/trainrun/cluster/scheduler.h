@@ -21,7 +21,9 @@ enum nesting {
 struct scheduler {
     const char *name;
     const char *title; /* for messages */
-    /* Fills in `found`, with `scheduler` set to itself. Outside its jobs, it leaves `found` untouched. */
+    /* Outside its jobs, this leaves `found` untouched. Inside, it sets `scheduler` to itself, and `job_id`.
+     * With NESTING_NONE it also gives the role and the description; for ROLE_ALLOCATION, `hosts` and `nodes`
+     * too. Under an engine, the hosts and the master's address are enough. */
     bool (*read)(const struct table *env, enum nesting nesting, struct surroundings *found,
                  struct error *error);
     const char *job_variable, *step_variable;

@@ -1,4 +1,4 @@
-/* What started us, told from the environment alone. */
+/* What started us, told from the environment and the files that it names. */
 #ifndef TRAINRUN_CLUSTER_SURROUNDINGS_H
 #define TRAINRUN_CLUSTER_SURROUNDINGS_H
 
@@ -49,7 +49,7 @@ struct surroundings {
     const char *own_job_name;  /* the same, in a form that the scheduler's commands take for this job alone */
     int requeues;              /* how often it has been requeued */
     bool batch_script;         /* the job was submitted as a script, so it can be requeued */
-    const char *hostfile;      /* that the scheduler wrote for us */
+    const char *hostfile;      /* with ROLE_ALONE: read as if it were --hostfile */
     const char *elastic_nodes; /* "MIN:MAX" or "N" where the pod's variables ask for torchrun's rendezvous */
 };
 

@@ -58,7 +58,7 @@ struct command {
 
 /* The answer to one event, to be carried out in order. */
 struct commands {
-    struct command items[4];
+    struct command items[8];
     size_t count;
 };
 

@@ -16,14 +16,21 @@ enum key_form {
     FORM_DATA,      /* a tree of templates */
     FORM_LINES,     /* the words of a command */
     FORM_TEXTS,     /* a list of texts */
-    FORM_PLAN_LIST, /* the same, which the plan keeps in `lists` and prints under the key's name */
-    FORM_RULES,
-    FORM_FILES,
-    FORM_STEPS,
-    FORM_VARIABLES,
+    FORM_PLAN_LIST, /* the same, kept in the plan's `lists`; its name becomes a key of the JSON plan */
+    FORM_RULES,     /* messages, each under a condition */
+    FORM_FILES,     /* paths with their content */
+    FORM_STEPS,     /* commands */
+    FORM_VARIABLES, /* names with their values */
 };
 
-enum key_merge { MERGE_REPLACE, MERGE_APPEND, MERGE_ONE_LEVEL, MERGE_TWO_LEVELS, MERGE_NEVER };
+/* What a recipe's value does to that of the recipe that it extends. */
+enum key_merge {
+    MERGE_REPLACE,
+    MERGE_APPEND,     /* to a list */
+    MERGE_ONE_LEVEL,  /* it replaces a mapping's entries by name */
+    MERGE_TWO_LEVELS, /* or the entries of those entries */
+    MERGE_NEVER,      /* it is used up by the merge */
+};
 
 enum key_holds {
     HOLDS_NONE,   /* the planner itself needs the value */

@@ -66,3 +66,11 @@ def test_a_recipe_is_told_of_a_variable_that_trainrun_replaces(box):
     box.write("r.yaml", "env: {GROUP_RANK: '5', WORLD_SIZE: '${world_size}'}\ncommand: w")
     warnings = box.ok("-q", "--dry-run", "-n", 2, "r.yaml").stderr
     assert "the recipe's GROUP_RANK has no effect" in warnings and "WORLD_SIZE" not in warnings
+
+
+def test_a_given_value_that_the_ranks_get_anyway_is_no_error(box):
+    box.recorder()
+    given = ["GROUP_RANK=0", "ROLE_WORLD_SIZE=2", "TORCHELASTIC_MAX_RESTARTS=0", "TRAINRUN_RESTART_COUNT=0"]
+    box.ok("-n", 2, *(f"--env={entry}" for entry in given), "--", "worker")
+    assert [set(given) <= {"=".join(item) for item in record["env"].items()} for record in box.records()] == [True] * 2
+    assert "cannot set" in box.refused("--max-restarts", 1, "--env", given[-1], "--", "worker")

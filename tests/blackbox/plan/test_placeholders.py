@@ -111,8 +111,9 @@ def test_steps_alone_get_no_marker(box):
 def outcome_of(box, expression):
     """`t` is text with the rank in it, `host` the same with the address, and `both` a list of the two."""
     box.recorder()
-    write_recipe(box, let={"texts": ["a/r-${rank}.txt", "@${master_addr}"], "t": "texts[0]", "host": "texts[1]",
-                           "both": "texts", "result": expression}, command="worker --is ${result}")
+    lets = {"texts": ["a/r-${rank}.txt", "@${master_addr}", "a/r-${local_rank}.txt"], "t": "texts[0]",
+            "host": "texts[1]", "both": "texts[:2]", "result": expression}
+    write_recipe(box, let=lets, command="worker --is ${result}")
     return box.run("--launcher", "none", "r.json")
 
 
@@ -121,7 +122,9 @@ def outcome_of(box, expression):
     ("t.replace('a', 'b')", "b/r-0.txt"), ("t.split('/')[1]", "r-0.txt"), ("t.removesuffix('.txt')", "a/r-0"),
     ("','.join([rank, t])", "0,a/r-0.txt"), ("t.startswith('--fp16')", "False"), ("'-' in t", "True"),
     ("t == ''", "False"), ("t in both", "True"), ("'/' in host", "False"), ("len(both)", "2"),
-    ("both[1:][0]", "@127.0.0.1"), ("rank == None", "False"), ("t == t", "True"),
+    ("both[1:][0]", "@127.0.0.1"), ("rank == None", "False"), ("t == t", "True"), ("t.upper()", "A/R-0.TXT"),
+    ("host.lower()", "@127.0.0.1"), ("host.startswith('@')", "True"), ("'--amp' in [master_addr, host]", "False"),
+    ("t == '0'", "False"), ("t == 'b' + t", "False"), ("t.endswith('0')", "False"),
 ])
 def test_what_cannot_depend_on_the_value_is_worked_out(box, expression, expected):
     done = outcome_of(box, expression)
@@ -130,12 +133,29 @@ def test_what_cannot_depend_on_the_value_is_worked_out(box, expression, expected
 
 
 @pytest.mark.parametrize("expression", [
-    "t.upper()", "t.lower()", "len(t)", "t[5]", "t[:6]", "t.isdigit()", "t < 'b'", "max(t, 'b')", "int(t)",
+    "host.upper()", "t.startswith('a/r-0')", "t == texts[2]", "host.endswith('1')",
+    "len(t)", "t[5]", "t[:6]", "t.isdigit()", "t < 'b'", "max(t, 'b')", "int(t)",
     "t == 'a/r-0.txt'", "t != 'a/r-1.txt'", "'r-0' in t", "t.endswith('0.txt')", "t.replace('0', 'x')", "t.split('1')",
-    "'a/r-0.txt' in both", "0 in [rank]", "[rank] == [0]", "any([rank])", "'localhost' == host", "host.split('.')",
+    "'a/r-0.txt' in both", "0 in [rank]", "[rank] == [0]", "any([rank])", "'a' in [master_addr]", "host.split('.')",
     "t in 'a/r-0.txt'", "env[t]", "t in env", "exists(t)", "glob(t + '*')", "realpath(t)", "rank + 1", "str(rank)",
 ])
 def test_what_would_depend_on_it_is_refused(box, expression):
     done = outcome_of(box, expression)
     assert (done.returncode, box.records()) == (2, [])
     assert "chosen at launch" in done.stderr and not MARKER_BYTES.search(done.stderr)
+
+
+@pytest.mark.parametrize("recipe", ["generic", "habana-resnet-keras", "habana-resnext", "habana-ssd"])
+def test_built_in_recipes_can_inspect_words_that_hold_placeholders(box, recipe):
+    words = ["--model_dir=run${rank}", "--dist-url=tcp://${master_addr}:${master_port}"]
+    box.write("r.json", json.dumps({"extends": recipe, "rest": words}))
+    assert {"--model_dir=run0", "--dist-url=tcp://127.0.0.1:<master_port>"} <= set(box.plan("r.json")["worker"])
+
+
+@pytest.mark.parametrize("expression, status", [
+    ("big + 'x' in ['1'] * 200000", 0), ("''.join(['a1'] * 100) in big + big", 2),
+])
+def test_large_texts_with_placeholders_stay_within_the_budget(box, expression, status):
+    write_recipe(box, let={"big": "''.join([rank] + ['1111111111111111'] * 200000 + [rank])", "result": expression},
+                 command="w ${result}")
+    assert box.run("--dry-run", "r.json").returncode == status

@@ -124,6 +124,22 @@ static void exactly_the_options_that_travel_arrive(void **state)
     assert_true(travelling > 20);
 }
 
+static void a_folder_that_is_filled_in_later_arrives_as_it_is(void **state)
+{
+    (void)state;
+    struct node_work work;
+    struct words words = {0};
+    struct error error;
+    work_init(&work);
+    work.worker = words_of("w");
+    work.log_folder = placeholder_marker(PLACEHOLDER_LOG_FOLDER);
+    work_encode(&work, true, &words);
+    words = placeholder_fill_words(
+        words, (const char *[PLACEHOLDER_COUNT]){[PLACEHOLDER_LOG_FOLDER] = "a%%b%{rank}"});
+    assert_true(work_decode(words, &work, &error));
+    assert_string_equal(work.log_folder, "a%%b%{rank}");
+}
+
 static const char *opened(const char *line)
 {
     struct words words = words_of(line);
@@ -157,6 +173,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_field_arrives),
         cmocka_unit_test(exactly_the_options_that_travel_arrive),
+        cmocka_unit_test(a_folder_that_is_filled_in_later_arrives_as_it_is),
         cmocka_unit_test(words_of_another_version_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
