@@ -142,7 +142,7 @@ double agent_before_wait(struct agent *agent, struct pollfd *polls, size_t *coun
     if (!agent->polls_output)
         return NEVER;
     bool just_gone = !agent->ranks.running && !agent->gone_taken;
-    bool has_news = just_gone || agent->endings_taken < agent->ranks.ended || agent_is_idle(agent);
+    bool has_news = just_gone || agent->endings_taken < agent->ranks.ended;
     double deadline = has_news ? 0 : clock_earlier(agent->deadline, agent->slow_at);
     return clock_earlier(deadline, output_prepare(agent->setup.output, polls));
 }

@@ -7,12 +7,15 @@
 
 #include "trainrun/plan/plan.h"
 
+#include "time_limit.h"
 #include "trainrun/base/arena.h"
 #include "trainrun/base/path.h"
 #include "trainrun/base/quote.h"
 
 /* After the grace period, time to stop the ranks and requeue. Slurm takes at most 65535. */
 enum { WARNING_MARGIN = 30, EARLIEST_WARNING = 65535 };
+/* Slurm looks at time limits only now and then, and errs on the early side. */
+enum { SLURM_EARLINESS = 60 };
 
 static const char *job_name(const struct request *request)
 {
@@ -37,6 +40,29 @@ static bool add_directive_word(struct buffer *out, const char *word, struct erro
     return true;
 }
 
+static int warning_lead(const struct config *config)
+{
+    double lead = config->grace.value + WARNING_MARGIN;
+    return lead < EARLIEST_WARNING ? (int)lead : EARLIEST_WARNING;
+}
+
+/* A job that is warned as it starts would be requeued for ever without training. */
+static bool check_time_limit(const struct config *config, struct error *error)
+{
+    long limit = config->requeue.value ? time_limit_in(config->launcher_arg.value) : 0;
+    int lead = warning_lead(config);
+    if (!limit || limit > lead + SLURM_EARLINESS)
+        return true;
+    if (limit > lead) {
+        notice("warning: Slurm may warn up to %d s early, which would leave this job no time to train",
+               SLURM_EARLINESS);
+        return true;
+    }
+    FAIL(error, "the warning would come before the start: it is due %d s before a time limit of %ld s", lead,
+         limit);
+    return HELP(error, "ask for a longer --time, or give a shorter --grace");
+}
+
 static void add_resources(struct buffer *out, const struct request *request, const struct plan *plan)
 {
     const struct world *world = &plan->placement.world;
@@ -46,10 +72,8 @@ static void add_resources(struct buffer *out, const struct request *request, con
     if (!text_equal(config->devices.value, "cpu"))
         buffer_format(out, "\n#SBATCH --gpus-per-node=%d", world->ranks_per_node);
     buffer_add(out, "\n#SBATCH --output=%x-%j.out\n#SBATCH --open-mode=append");
-    double lead = config->grace.value + WARNING_MARGIN;
     if (config->requeue.value)
-        buffer_format(out, "\n#SBATCH --requeue\n#SBATCH --signal=B:USR1@%d",
-                      lead < EARLIEST_WARNING ? (int)lead : EARLIEST_WARNING);
+        buffer_format(out, "\n#SBATCH --requeue\n#SBATCH --signal=B:USR1@%d", warning_lead(config));
 }
 
 static bool add_launcher_args(struct buffer *out, struct words words, struct error *error)
@@ -98,7 +122,7 @@ int mode_sbatch(const struct request *request, const struct plan *plan, struct w
     struct buffer header = {0};
     struct error error;
     add_resources(&header, request, plan);
-    if (!refuse_own_placement(&request->config, &error) ||
+    if (!refuse_own_placement(&request->config, &error) || !check_time_limit(&request->config, &error) ||
         !add_launcher_args(&header, request->config.launcher_arg.value, &error))
         return error_print(&error);
     printf("%s\n\n# A job submitted from inside another job's step inherits this.\nunset SLURM_STEP_ID "

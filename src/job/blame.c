@@ -1,14 +1,43 @@
 #include "blame.h"
 
+#include <ctype.h>
 #include <signal.h>
 #include <string.h>
 
-const char *const blame_lost_peer_phrases[] = {"closed by peer", "reset by peer", "remote process exited",
-                                               NULL};
+/* The error that ended a rank is among its last lines. An older one was survived. */
+enum { LINES_OF_AN_ERROR = 20 };
 
-bool blame_claims_checkpoint(struct ending ending)
+/* PyTorch follows an error with its C++ stack, which may be of any length. */
+static bool is_stack_frame(const char *line)
 {
-    return !ending.by_signal && (ending.status == STATUS_SIGNAL + SIGUSR1 || blame_was_terminated(ending));
+    const char *mark = strchr(line, '#');
+    return mark && isdigit((unsigned char)mark[1]);
+}
+
+static bool mentions(const char *text, const char *const *phrases)
+{
+    for (; *phrases; phrases++)
+        if (strcasestr(text, *phrases))
+            return true;
+    return false;
+}
+
+bool blame_lost_peer(const char *last_words)
+{
+    struct words lines = text_split(last_words, "\n");
+    int seen = 0;
+    for (size_t i = lines.count; i-- > 0 && seen < LINES_OF_AN_ERROR;) {
+        if (mentions(lines.items[i], LIST_OF("closed by peer", "reset by peer", "remote process exited")))
+            return true;
+        seen += *lines.items[i] && !is_stack_frame(lines.items[i]);
+    }
+    return false;
+}
+
+bool blame_follows_warning(struct ending ending)
+{
+    bool exited_as_on_term = blame_was_terminated(ending) && !ending.by_signal;
+    return ending.status == STATUS_SIGNAL + SIGUSR1 || exited_as_on_term || ending.lost_peer;
 }
 
 bool blame_was_terminated(struct ending ending)
@@ -19,14 +48,6 @@ bool blame_was_terminated(struct ending ending)
 bool blame_is_own_fault(struct ending ending)
 {
     return !ending.lost_peer && !blame_was_terminated(ending);
-}
-
-static bool mentions(const char *text, const char *const *phrases)
-{
-    for (; *phrases; phrases++)
-        if (strcasestr(text, *phrases))
-            return true;
-    return false;
 }
 
 const char *blame_likely_cause(int status, const struct evidence *evidence)

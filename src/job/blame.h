@@ -5,11 +5,12 @@
 #include "trainrun/agent/results.h"
 #include "trainrun/job/events.h"
 
-/* Phrases in a rank's last words that make it `lost_peer`, then NULL. */
-extern const char *const blame_lost_peer_phrases[];
+/* Whether the end of a rank's stderr says that another rank went away. */
+bool blame_lost_peer(const char *last_words);
 
-/* It exited, as a rank does once it has saved its state on USR1 or TERM. */
-bool blame_claims_checkpoint(struct ending ending);
+/* Whether the scheduler's warning accounts for it: the rank saved its state and exited, had no handler for
+ * the signal yet, or lost a peer that did either. */
+bool blame_follows_warning(struct ending ending);
 bool blame_was_terminated(struct ending ending);
 /* A Python rank closes its connections well before it has exited, and a peer that fails of that can overtake
  * it. So a rank that lost a peer is blamed only until one turns up for which this holds. */

@@ -12,6 +12,8 @@ static const double AFTER_WARNING_SECONDS =
     10; /* the most from TERM to KILL, once a warning used up the grace */
 /* How long a reader that takes nothing may hold up a requested stop. */
 static const double READER_SECONDS = 2, HURRIED_READER_SECONDS = 0.2;
+/* An attempt that ends this soon has failed at once. The pause after each further one doubles. */
+static const double AT_ONCE_SECONDS = 5, FIRST_PAUSE_SECONDS = 0.25, LONGEST_PAUSE_SECONDS = 30;
 
 /* One event being handled. */
 struct turn {
@@ -46,7 +48,7 @@ static double grace(const struct turn *turn)
 static double hang_timeout(const struct turn *turn)
 {
     double seconds = turn->self->config->hang_timeout.value;
-    return seconds > 0 ? seconds : NEVER;
+    return seconds > 0 && turn->self->charge.has_rank_0 ? seconds : NEVER;
 }
 
 static void stop_ranks(struct turn *turn, int signal, double seconds)
@@ -62,6 +64,7 @@ static void begin_attempt(struct turn *turn, int number)
     self->attempt = (struct attempt){.number = number};
     self->ended = self->judged = 0;
     self->ranks_gone = self->signal_overdue = false;
+    self->started = turn->now;
     enter(turn, STATE_STARTING, NEVER);
     command(turn, (struct command){.kind = COMMAND_START});
 }
@@ -82,7 +85,7 @@ static bool may_yet_be_warned(const struct coordinator *self)
  */
 static bool waits_for_signal(struct turn *turn)
 {
-    if (!turn->self->in_step || turn->self->signal_overdue)
+    if (!turn->self->charge.in_step || turn->self->signal_overdue)
         return false;
     enter(turn, STATE_EXPECTING_SIGNAL, EXPECTING_SECONDS);
     return true;
@@ -92,26 +95,34 @@ static void accuse(struct turn *turn, struct ending ending)
 {
     decide(turn, VERDICT_FAILED);
     turn->self->attempt.culprit = ending;
+    /* After the warning, the others may be saving, and keep their time for that. */
+    if (turn->self->state == STATE_CHECKPOINTING)
+        return;
     if (ending.lost_peer)
         enter(turn, STATE_TRACING, TRACING_SECONDS);
     else
         stop_ranks(turn, SIGTERM, grace(turn));
 }
 
+static bool is_excused(const struct coordinator *self, struct ending ending)
+{
+    if (ending.status == 0)
+        return true;
+    if (self->state == STATE_TRACING)
+        return !blame_is_own_fault(ending);
+    return self->state == STATE_CHECKPOINTING &&
+           (blame_follows_warning(ending) || self->attempt.verdict == VERDICT_FAILED);
+}
+
 /* Returns false where the ending must be judged again later. */
 static bool judge(struct turn *turn, struct ending ending)
 {
-    const struct coordinator *self = turn->self;
-    if (ending.status == 0 || (self->state == STATE_CHECKPOINTING && blame_claims_checkpoint(ending)))
+    if (is_excused(turn->self, ending))
         return true;
-    if (self->state == STATE_TRACING) {
-        if (blame_is_own_fault(ending))
-            accuse(turn, ending);
-        return true;
-    }
-    bool signal_explains =
-        blame_was_terminated(ending) || (may_yet_be_warned(self) && blame_claims_checkpoint(ending));
-    if (signal_explains && waits_for_signal(turn))
+    /* One that lost a peer gets its own wait, in STATE_TRACING. */
+    bool warning_explains =
+        may_yet_be_warned(turn->self) && blame_follows_warning(ending) && !ending.lost_peer;
+    if ((blame_was_terminated(ending) || warning_explains) && waits_for_signal(turn))
         return false;
     accuse(turn, ending);
     return true;
@@ -180,13 +191,16 @@ static void restart_hang_timer(struct turn *turn)
 static void put_off_deadline(struct turn *turn)
 {
     turn->self->deadline += turn->event.seconds;
+    turn->self->checkpoint_deadline += turn->event.seconds;
 }
 
 static void stop_expecting(struct turn *turn)
 {
     turn->self->signal_overdue = true;
-    /* The review ends this state at once, so it needs no deadline. */
-    enter(turn, turn->self->attempt.verdict == VERDICT_WARNED ? STATE_CHECKPOINTING : STATE_RUNNING, NEVER);
+    if (turn->self->warning_came)
+        enter(turn, STATE_CHECKPOINTING, turn->self->checkpoint_deadline - turn->now);
+    else
+        enter(turn, STATE_RUNNING, NEVER); /* which the review ends at once */
     review_endings(turn);
 }
 
@@ -195,13 +209,16 @@ static void note_warning(struct turn *turn)
     turn->self->warning_came |= turn->self->config->requeue.value;
 }
 
+/* The warning explains a lost peer too: another node may have had it first. */
 static void checkpoint(struct turn *turn)
 {
-    note_warning(turn);
-    if (!turn->self->config->requeue.value || turn->self->attempt.verdict == VERDICT_WARNED)
+    struct coordinator *self = turn->self;
+    if (!self->config->requeue.value || self->warning_came)
         return;
+    self->warning_came = true;
     decide(turn, VERDICT_WARNED);
     enter(turn, STATE_CHECKPOINTING, grace(turn));
+    self->checkpoint_deadline = self->deadline;
     review_endings(turn);
 }
 
@@ -257,7 +274,7 @@ static void abandon(struct turn *turn)
 /* In a step, every task would say so. A failure is news from this one alone. */
 static void tell_wait(struct turn *turn)
 {
-    if (turn->self->attempt.verdict == VERDICT_FAILED || !turn->self->in_step)
+    if (turn->self->attempt.verdict == VERDICT_FAILED || !turn->self->charge.in_step)
         command(turn, (struct command){COMMAND_TELL_WAIT, .seconds = turn->event.seconds});
 }
 
@@ -277,12 +294,49 @@ static bool may_restart(const struct coordinator *self, bool stuck)
            (attempt->verdict == VERDICT_FAILED && !attempt->culprit.never_ran);
 }
 
+static void end(struct turn *turn)
+{
+    enter(turn, STATE_DONE, NEVER);
+}
+
+static void restart(struct turn *turn)
+{
+    begin_attempt(turn, turn->self->attempt.number + 1);
+}
+
+/* A fault that is there from the start, such as a busy port, may need a while to pass. */
+static double take_pause(struct coordinator *self)
+{
+    bool at_once =
+        self->attempt.verdict == VERDICT_FAILED && self->attempt.decided - self->started < AT_ONCE_SECONDS;
+    double pause = at_once ? self->pause : 0;
+    self->pause = pause > 0 ? clock_earlier(2 * pause, LONGEST_PAUSE_SECONDS) : FIRST_PAUSE_SECONDS;
+    return pause;
+}
+
 static void restart_or_end(struct turn *turn)
 {
-    if (may_restart(turn->self, turn->event.stuck))
-        begin_attempt(turn, turn->self->attempt.number + 1);
-    else
-        enter(turn, STATE_DONE, NEVER);
+    if (!may_restart(turn->self, turn->event.stuck)) {
+        end(turn);
+        return;
+    }
+    double pause = take_pause(turn->self);
+    if (pause > 0) {
+        enter(turn, STATE_PAUSING, pause);
+        command(turn, (struct command){COMMAND_TELL_PAUSE, .seconds = pause});
+    } else {
+        restart(turn);
+    }
+}
+
+/* The job was to go on, and will after the requeue. */
+static void warn_in_pause(struct turn *turn)
+{
+    if (!turn->self->config->requeue.value)
+        return;
+    turn->self->warning_came = true;
+    decide(turn, VERDICT_WARNED);
+    end(turn);
 }
 
 typedef void handler(struct turn *turn);
@@ -304,11 +358,17 @@ static handler *const transitions[STATE_COUNT][EVENT_COUNT] = {
     [STATE_CHECKPOINTING][EVENT_DEADLINE] = end_checkpoint,
 
     [STATE_TRACING][EVENT_DEADLINE] = end_tracing,
+    [STATE_TRACING][EVENT_WARNING] = checkpoint,
 
     [STATE_ENDING][EVENT_SLOW_STOP] = tell_wait,
     [STATE_ENDING][EVENT_IDLE] = report,
 
     [STATE_REPORTING][EVENT_IDLE] = restart_or_end,
+
+    [STATE_PAUSING][EVENT_DEADLINE] = restart,
+    [STATE_PAUSING][EVENT_STOP] = end,
+    [STATE_PAUSING][EVENT_ABANDONED] = end,
+    [STATE_PAUSING][EVENT_WARNING] = warn_in_pause,
 };
 
 static handler *const in_any_state[EVENT_COUNT] = {
@@ -320,12 +380,12 @@ static handler *const in_any_state[EVENT_COUNT] = {
     [EVENT_RESUMED] = put_off_deadline,
 };
 
-struct commands coordinator_init(struct coordinator *coordinator, const struct config *config, size_t ranks,
-                                 bool in_step)
+struct commands coordinator_init(struct coordinator *coordinator, const struct config *config,
+                                 struct charge charge)
 {
     struct turn turn = {.self = coordinator};
     *coordinator =
-        (struct coordinator){config, in_step, .endings = arena_alloc(ranks, sizeof(struct ending))};
+        (struct coordinator){config, charge, .endings = arena_alloc(charge.ranks, sizeof(struct ending))};
     begin_attempt(&turn, 0);
     return turn.commands;
 }
@@ -360,7 +420,7 @@ int coordinator_status(const struct coordinator *coordinator)
     case VERDICT_HUNG:
         return STATUS_HANG;
     case VERDICT_STOPPED:
-        return coordinator_stop_status(coordinator->in_step, attempt->stop_signal);
+        return coordinator_stop_status(coordinator->charge.in_step, attempt->stop_signal);
     case VERDICT_BROKEN:
         return STATUS_INTERNAL;
     case VERDICT_FINISHED:

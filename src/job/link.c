@@ -89,6 +89,10 @@ static void carry_out(struct link *link, const struct command *command)
     case COMMAND_TELL_WAIT:
         tell_wait(link, command->seconds);
         break;
+    case COMMAND_TELL_PAUSE:
+        output_notice(link->output, "attempts are failing at once; waiting %g s before the next",
+                      command->seconds);
+        break;
     case COMMAND_REPORT:
         report(link);
         break;
@@ -112,8 +116,7 @@ static void tell_endings(struct link *link)
         const struct rank_result *rank = &agent_result(link->agent)->ranks[index];
         struct ending ending = {index, rank->status, .by_signal = rank->signal,
                                 .never_ran = rank->exec_problem};
-        ending.lost_peer =
-            rank->status && output_last_words_hold(link->output, index, blame_lost_peer_phrases);
+        ending.lost_peer = rank->status && blame_lost_peer(output_last_words(link->output, index));
         tell(link, (struct event){EVENT_RANK_ENDED, .ending = ending});
     }
 }
@@ -185,7 +188,11 @@ static double before_wait(void *context, struct pollfd *polls, size_t *count)
     double deadline = agent_before_wait(link->agent, polls + POLL_AGENT, count);
     polls[POLL_RELAY] = (struct pollfd){link->ends.relay, POLLIN, 0};
     *count += POLL_AGENT;
-    return agent_is_suspended(link->agent) ? NEVER : clock_earlier(deadline, link->coordinator.deadline);
+    if (agent_is_suspended(link->agent))
+        return NEVER;
+    bool awaits_idle = link->coordinator.state != STATE_PAUSING;
+    return awaits_idle && agent_is_idle(link->agent) ? 0
+                                                     : clock_earlier(deadline, link->coordinator.deadline);
 }
 
 static void after_wait(void *context, const struct pollfd *polls)
@@ -215,8 +222,9 @@ int link_run(const struct job *job, struct link_ends ends, bool *warned)
                         .outcome = {job->work->record_folder, job->secrets, NULL}};
     link.agent = agent_new(
         &(struct agent_setup){job->work, job->ranks, job->machine, link.output, spawner, ends.shares_stdin});
-    carry_out_all(&link,
-                  coordinator_init(&link.coordinator, &job->work->config, job->ranks.count, job->in_step));
+    struct charge charge = {job->ranks.count, .has_rank_0 = job->ranks.items[0].rank == 0,
+                            .in_step = job->in_step};
+    carry_out_all(&link, coordinator_init(&link.coordinator, &job->work->config, charge));
     loop_run(&(struct loop){.signals = ends.signals,
                             .context = &link,
                             .is_done = is_done,

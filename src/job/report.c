@@ -176,7 +176,7 @@ const char *report_attempt(const struct coordinator *coordinator, const struct n
         add_error(&report, &node->start_error);
         break;
     case VERDICT_STOPPED:
-        if (!coordinator_stop_is_quiet(coordinator->in_step, attempt->stop_signal))
+        if (!coordinator_stop_is_quiet(coordinator->charge.in_step, attempt->stop_signal))
             buffer_format(&report, "trainrun: stopped by %s\n", signal_name(attempt->stop_signal));
         break;
     case VERDICT_FINISHED:

@@ -68,7 +68,7 @@ bool prepare_set_aside(const struct plan *plan, struct error *error)
     return true;
 }
 
-static bool run_step(const struct plan *plan, size_t index, struct error *error)
+static bool run_step(const struct plan *plan, size_t index, bool *warned, struct error *error)
 {
     const struct step *step = &plan->steps[index];
     const char *shown = prepare_show_command(step->argv, plan->secrets);
@@ -76,10 +76,12 @@ static bool run_step(const struct plan *plan, size_t index, struct error *error)
         notice("step %zu of %zu: %s", index + 1, plan->step_count, shown);
     if (step->output && !file_make_folders(path_folder(step->output), error))
         return false;
-    int output = step->output ? open(step->output, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : -1;
+    int output =
+        step->output ? open(step->output, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : SPAWN_INHERIT;
     if (step->output && output < 0)
         return FAIL_WITH(error, STATUS_INTERNAL, "cannot write '%s': %s", step->output, strerror(errno));
-    int status = program_run(step->argv, step->output ? output : SPAWN_INHERIT);
+    int status = plan->work.config.requeue.value ? program_run_until_warned(step->argv, output, warned)
+                                                 : program_run(step->argv, output);
     if (step->output) {
         size_t length;
         close(output);
@@ -87,11 +89,12 @@ static bool run_step(const struct plan *plan, size_t index, struct error *error)
         if (printed)
             file_write_all(STDOUT_FILENO, printed, length);
     }
-    return !status || FAIL_WITH(error, status, "step %zu of %zu failed with status %d: %s", index + 1,
-                                plan->step_count, status, shown);
+    return !status || *warned ||
+           FAIL_WITH(error, status, "step %zu of %zu failed with status %d: %s", index + 1, plan->step_count,
+                     status, shown);
 }
 
-bool prepare_actions(const struct plan *plan, struct error *error)
+bool prepare_actions(const struct plan *plan, bool *warned, struct error *error)
 {
     for (size_t i = 0; i < plan->lists[KEY_FOLDERS].count; i++)
         if (!file_make_folders(plan->lists[KEY_FOLDERS].items[i], error))
@@ -99,8 +102,8 @@ bool prepare_actions(const struct plan *plan, struct error *error)
     for (size_t i = 0; i < plan->file_count; i++)
         if (!file_replace(plan->files[i].path, plan->files[i].text, error))
             return false;
-    for (size_t i = 0; i < plan->step_count; i++)
-        if (!run_step(plan, i, error))
+    for (size_t i = 0; i < plan->step_count && !*warned; i++)
+        if (!run_step(plan, i, warned, error))
             return false;
     return true;
 }

@@ -66,7 +66,9 @@ int requeue_run_engine(const struct plan *plan, bool *warned)
     unlink(plan->work.warning_file);
     if (seen.stop)
         return STATUS_SIGNAL + seen.stop;
-    *warned = status == 0 && (noted || seen.warning);
+    /* The engine, or a stage, may have died of the warning before it was ready for it. */
+    bool ended_by_warning = status == 0 || status == STATUS_SIGNAL + SIGUSR1;
+    *warned = ended_by_warning && (noted || seen.warning);
     return status;
 }
 

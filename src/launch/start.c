@@ -2,6 +2,7 @@
 #include "trainrun/launch/launch.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 
 #include "own_share.h"
@@ -16,12 +17,14 @@
 #include "trainrun/base/quote.h"
 #include "trainrun/job/run_folder.h"
 #include "trainrun/machine/network.h"
+#include "trainrun/process/signals.h"
 #include "trainrun/process/spawn.h"
 
 struct launch {
     struct plan plan;
     unsigned open; /* plan_placeholders */
     const char *chosen[PLACEHOLDER_COUNT];
+    bool warned; /* the scheduler's warning has ended the steps or the ranks */
     struct error error;
 };
 
@@ -100,13 +103,18 @@ static bool record(struct launch *launch)
 
 static bool act(struct launch *launch)
 {
-    return prepare_actions(&launch->plan, &launch->error);
+    if (!prepare_actions(&launch->plan, &launch->warned, &launch->error))
+        return false;
+    /* Ranks that started now would have no time to train. */
+    if (launch->plan.work.config.requeue.value && launch->plan.argv.count && signal_take(SIGUSR1))
+        launch->warned = true;
+    return true;
 }
 
 /* Last, so that no failure before the start leaves it behind. */
 static bool choose_warning_file(struct launch *launch)
 {
-    if (!is_open(launch, PLACEHOLDER_WARNING_FILE))
+    if (!is_open(launch, PLACEHOLDER_WARNING_FILE) || launch->warned)
         return true;
     launch->chosen[PLACEHOLDER_WARNING_FILE] = requeue_create_warning_file(&launch->error);
     fill_in_chosen(launch);
@@ -135,13 +143,15 @@ int launch_plan(const struct plan *plan, const struct machine *machine)
     static bool (*const steps[])(struct launch * launch) = {choose_numbers, enter, set_aside,
                                                             record,         act,   choose_warning_file};
     struct launch launch = {.plan = *plan, .open = plan_placeholders(plan)};
+    if (plan->work.config.requeue.value)
+        signal_hold(SIGUSR1);
     for (size_t i = 0; i < COUNT_OF(steps); i++)
         if (!steps[i](&launch))
             return error_print(&launch.error);
-    if (!plan->argv.count)
-        return 0;
-    print_launch_line(&launch.plan);
-    bool warned = false;
-    int status = start(&launch.plan, machine, &warned);
-    return warned ? requeue_job(&plan->placement.surroundings) : status;
+    int status = 0;
+    if (plan->argv.count && !launch.warned) {
+        print_launch_line(&launch.plan);
+        status = start(&launch.plan, machine, &launch.warned);
+    }
+    return launch.warned ? requeue_job(&plan->placement.surroundings) : status;
 }

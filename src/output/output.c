@@ -349,15 +349,6 @@ const char *output_last_words(const struct output *output, size_t index)
     return transcript_tail(&output->streams[index * STREAMS_PER_RANK + ERR].transcript);
 }
 
-bool output_last_words_hold(const struct output *output, size_t index, const char *const *phrases)
-{
-    const struct transcript *errors = &output->streams[index * STREAMS_PER_RANK + ERR].transcript;
-    for (; *phrases; phrases++)
-        if (memmem(errors->tail, errors->tail_length, *phrases, strlen(*phrases)))
-            return true;
-    return false;
-}
-
 const char *output_log_path(const struct output *output, size_t index)
 {
     return output->log_paths[index];

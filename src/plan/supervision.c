@@ -47,6 +47,9 @@ static bool check_options(struct planner *planner)
     if (config->requeue.value && !can_requeue)
         return FAIL(planner->error, "--requeue works only as the command of a Slurm batch script") ||
                HELP(planner->error, "add --sbatch to print such a script");
+    if (config->hang_timeout.value > 0 && world->nodes > 1 && world->node_rank <= 0)
+        notice_add(&planner->plan->notices, NOTICE_NOTE,
+                   "only rank 0's node watches for a hang, so one of its ranks must keep writing");
     if (config->max_restarts.value && world->nodes > 1)
         notice_add(&planner->plan->notices, NOTICE_WARNING,
                    "each node restarts its own ranks, so a restart needs every node's ranks to fail");

@@ -43,20 +43,43 @@ int program_watch(struct words argv, int output, const struct program_watcher *w
     return running.pid < 0 ? STATUS_INTERNAL : spawn_status(running.wait_status);
 }
 
-static void pass_on_stop(void *stopped_by, struct loop_signal signal, pid_t program)
+struct interruption {
+    int stopped_by;
+    bool warned;
+};
+
+static void interrupt(void *context, struct loop_signal signal, pid_t program)
 {
-    *(int *)stopped_by = signal.number;
-    if (!signal.from_terminal)
-        kill(program, signal.number);
+    struct interruption *interruption = context;
+    if (signal.number == SIGUSR1) {
+        interruption->warned = true;
+        kill(program, SIGTERM);
+    } else if (signal_means(signal.number, SIGNAL_STOP)) {
+        interruption->stopped_by = signal.number;
+        if (!signal.from_terminal)
+            kill(program, signal.number);
+    }
+}
+
+static int run(struct words argv, int output, unsigned meanings, bool *warned)
+{
+    sigset_t before;
+    struct interruption interruption = {0};
+    sigprocmask(SIG_BLOCK, NULL, &before);
+    int status = program_watch(argv, output,
+                               &(struct program_watcher){meanings, SIGNAL_NOTIFY, interrupt, &interruption});
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    *warned = interruption.warned && !interruption.stopped_by;
+    return interruption.stopped_by ? STATUS_SIGNAL + interruption.stopped_by : status;
 }
 
 int program_run(struct words argv, int output)
 {
-    sigset_t before;
-    int stopped_by = 0;
-    sigprocmask(SIG_BLOCK, NULL, &before);
-    int status =
-        program_watch(argv, output, &(struct program_watcher){SIGNAL_STOP, 0, pass_on_stop, &stopped_by});
-    sigprocmask(SIG_SETMASK, &before, NULL);
-    return stopped_by ? STATUS_SIGNAL + stopped_by : status;
+    bool never;
+    return run(argv, output, SIGNAL_STOP, &never);
+}
+
+int program_run_until_warned(struct words argv, int output, bool *warned)
+{
+    return run(argv, output, SIGNAL_STOP | SIGNAL_NOTIFY, warned);
 }

@@ -52,6 +52,26 @@ const char *signal_name(int number)
     return text_format("signal %d", number);
 }
 
+static sigset_t set_of(int number)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    return set;
+}
+
+void signal_hold(int number)
+{
+    sigset_t set = set_of(number);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+}
+
+bool signal_take(int number)
+{
+    sigset_t set = set_of(number);
+    return sigtimedwait(&set, NULL, &(struct timespec){0}) == number;
+}
+
 static bool is_ignored(int number)
 {
     struct sigaction inherited;

@@ -33,16 +33,25 @@ enum state {
     STATE_TRACING,          /* a rank failed because it lost a peer, which may be about to end too */
     STATE_ENDING,           /* the verdict stands, and the processes are going */
     STATE_REPORTING,
+    STATE_PAUSING, /* before a restart */
     STATE_DONE,
     STATE_COUNT,
+};
+
+/* The part of the job that a coordinator sees. */
+struct charge {
+    size_t ranks;
+    /* Many jobs print on rank 0 alone, so without it, silence says nothing. */
+    bool has_rank_0;
+    /* The scheduler signals each process of our step, and the step ends with the highest status of its tasks.
+     */
+    bool in_step;
 };
 
 /* Callers only read it. */
 struct coordinator {
     const struct config *config;
-    /* The scheduler signals each process of our step, and the step ends with the highest status of its tasks.
-     */
-    bool in_step;
+    struct charge charge;
 
     enum state state;
     double deadline; /* when EVENT_DEADLINE is due, or NEVER */
@@ -52,17 +61,20 @@ struct coordinator {
     struct ending *endings;
     size_t ended, judged;
     bool ranks_gone;
+    double started;
+    double checkpoint_deadline;
     bool signal_overdue; /* STATE_EXPECTING_SIGNAL ran out */
 
     /* Of the job. */
     unsigned stop_requests; /* a bit for each signal that has asked */
     bool interrupted;       /* Ctrl-C was pressed once */
     bool warning_came;
+    double pause; /* before the next restart, if this attempt fails at once too */
 };
 
 /* Returns the commands that begin the job. */
-struct commands coordinator_init(struct coordinator *coordinator, const struct config *config, size_t ranks,
-                                 bool in_step);
+struct commands coordinator_init(struct coordinator *coordinator, const struct config *config,
+                                 struct charge charge);
 struct commands coordinator_handle(struct coordinator *coordinator, struct event event, double now);
 
 /* The exit status, as things stand. */

@@ -47,6 +47,7 @@ enum command_kind {
     COMMAND_LISTEN,
     COMMAND_HURRY_OUTPUT, /* give up on a reader after `seconds`, or once it takes nothing for `patience` */
     COMMAND_TELL_WAIT,    /* say that we wait for up to `seconds` */
+    COMMAND_TELL_PAUSE,   /* say that the restart comes in `seconds` */
     COMMAND_REPORT,       /* the attempt is over */
 };
 

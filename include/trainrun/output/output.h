@@ -40,8 +40,6 @@ double output_last_heard(const struct output *output, size_t index);
 double output_last_heard_any(const struct output *output);
 /* The end of a rank's stderr, with secrets hidden. */
 const char *output_last_words(const struct output *output, size_t index);
-/* Whether they hold one of a NULL-terminated list of phrases. Does not allocate. */
-bool output_last_words_hold(const struct output *output, size_t index, const char *const *phrases);
 /* A rank's log in this attempt, or NULL. */
 const char *output_log_path(const struct output *output, size_t index);
 

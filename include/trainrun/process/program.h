@@ -7,6 +7,8 @@
 
 /* Passes on the signals that ask us to stop. Returns the program's status, or that for such a signal. */
 int program_run(struct words argv, int output);
+/* The same, but USR1 also ends the program, and then sets `*warned`. */
+int program_run_until_warned(struct words argv, int output, bool *warned);
 
 /* For a caller with its own idea of what signals mean. */
 struct program_watcher {

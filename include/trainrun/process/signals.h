@@ -18,6 +18,11 @@ bool signal_means(int number, unsigned meanings);
 /* As "SIGTERM". Allocates only for a signal that has no name. */
 const char *signal_name(int number);
 
+/* Keeps a signal waiting until it is watched, or taken. */
+void signal_hold(int number);
+/* Whether a held signal has come; it is then no longer waiting. */
+bool signal_take(int number);
+
 /* Blocks the signals with one of these meanings, and returns a signalfd for them, or -1. After a fork it
  * serves each process with its own. One that we were started with ignored, as under nohup, stays ignored,
  * unless its meaning is in `even_if_ignored`. */

@@ -342,3 +342,37 @@ def test_a_requeued_job_finds_its_output_although_the_recipe_clears_it(cluster):
     box.write("go", "")
     assert cluster.finished(job)["JobState"] == "COMPLETED"
     assert starts(box) == ["0", "1"] and [path.name for path in box.path.glob("out.old-*/*")] == ["stale"]
+
+
+@pytest.mark.parametrize("how", [["salloc"], ["srun", "--ntasks-per-node=1"]], ids=["our srun", "the user's srun"])
+def test_a_job_that_prints_on_rank_0_alone_is_no_hang(cluster, how):
+    script = 'for i in 1 2 3 4 5 6 7 8 9 10 11 12; do [ $RANK != 0 ] || echo $i; sleep 0.5; done'
+    done = cluster.call(*how, *TWO_BY_TWO, TRAINRUN, "--hang-timeout", "3", "--", "sh", "-c", script)
+    assert (done.returncode, done.stdout.split()[-1]) == (0, "12"), done.stderr
+    assert done.stderr.count("only rank 0's node watches") == 1
+
+
+# On the warning, rank 0 takes longer to save than Slurm's KillWait, and the others fail as they would without it.
+SAVES_ALONE = """#!/bin/sh
+[ -z "${SLURM_RESTART_COUNT-}" ] || exec test -e saved
+exec python3 -c '
+import os, signal, sys, time
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+open("ready." + os.environ["RANK"], "w")
+signal.sigwait([signal.SIGUSR1])
+if os.environ["RANK"] != "0":
+    sys.exit("RuntimeError: Connection closed by peer")
+time.sleep(5)
+open("saved", "w")'
+"""
+
+
+def test_peers_that_fail_after_the_warning_cost_no_checkpoint(cluster):
+    box = cluster.box
+    box.write("bin/saves", SAVES_ALONE, executable=True)
+    job = cluster.submit(box.ok("--sbatch", "-N", "2", "-n", "2", "--requeue", "--", "saves").stdout)
+    wait_until(lambda: len(list(box.path.glob("ready.?"))) == 4, "the ranks", LONG)
+    cluster.ok("scancel", "--batch", "--signal=USR1", job)
+    wait_until(lambda: re.search("requeueing|failed first", cluster.output()), "the verdict", LONG)
+    ended = cluster.finished(job)
+    assert (ended["JobState"], ended["Restarts"]) == ("COMPLETED", "1"), cluster.output()

@@ -5,10 +5,11 @@ import re
 import resource
 import signal
 import socket
+from pathlib import Path
 
 import pytest
 
-from supervised import Job, wait_for_state
+from supervised import Job, read_until, wait_for_state
 from support import wait_until
 
 
@@ -186,10 +187,42 @@ def test_a_restart_is_counted_and_waits_for_every_descendant(box):
 
 
 def test_the_last_attempt_gives_the_status_and_no_descriptor_piles_up(box):
-    job = Job(box, ["sh", "-c", "exit $((10 + TRAINRUN_RESTART_COUNT))"], "--max-restarts", 40, "--log-dir", "logs",
-              preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32)))
-    assert job.finish() == 50
-    assert "warning" not in job.stderr
+    def run(restarts, descriptors):
+        job = Job(box, ["/bin/sh", "-c", "exit $((10 + TRAINRUN_RESTART_COUNT))"], "--max-restarts", restarts,
+                  "--log-dir", "logs", ranks=1,
+                  preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (descriptors, descriptors)))
+        return job.finish(), "warning" in job.stderr
+
+    fewest = next(descriptors for descriptors in range(12, 32) if run(0, descriptors) == (10, False))
+    assert run(4, fewest) == (14, False)
+
+
+def test_a_pause_between_attempts_is_idle_and_ends_on_a_signal(box):
+    job = Job(box, "note('attempts'); ready(); sys.exit(7)", "--max-restarts", 3000, ranks=1)
+    read_until(job.process.stderr.fileno(), "waiting 2 s before the next")
+    [supervisor] = map(int, Path(f"/proc/{job.process.pid}/task/{job.process.pid}/children").read_text().split())
+    wait_for_state(supervisor, "S")
+    job.signal(signal.SIGTERM)
+    assert (job.finish(), len(job.notes("attempts"))) == (7, 5)
+
+
+@pytest.mark.parametrize("after, culprit, status", [("step {n}", 0, 7), ("frame #{n}: c10d::run()", 1, 9)])
+def test_only_a_lost_peer_that_ended_a_rank_excuses_it(box, after, culprit, status):
+    job = Job(box, f"""
+        if RANK == 0:
+            err("Connection reset by peer\\n" + "".join({after!r}.format(n=n) + "\\n" for n in range(60)))
+        hold(SIGTERM)
+        ready()
+        wait_for(f"go.{{RANK}}")
+        sys.exit(9 if RANK else 7)
+    """, "--log-dir", "logs")
+    pids = job.ready()
+    wait_until(lambda: "59" in job.log(0), "rank 0's lines")
+    for rank in range(2):
+        job.tell(f"go.{rank}")
+        wait_until(lambda: not os.path.exists(f"/proc/{pids[rank]}"), f"rank {rank} to end")
+    assert job.finish() == status
+    assert report(job).startswith(f"trainrun: rank {culprit} on")
 
 
 def test_the_outcome_is_written_even_after_sigkill(box):

@@ -75,7 +75,8 @@ def test_a_failure_survives_a_term_that_is_found_with_it(box):
     ("sys.exit(138)", 0),
     ("sys.exit(143)", 0),
     ("sys.exit(7)", 7),
-    ("pthread_sigmask(SIG_SETMASK, []); os.kill(os.getpid(), SIGUSR1)", 138),
+    ("pthread_sigmask(SIG_SETMASK, []); os.kill(os.getpid(), SIGUSR1)", 0),
+    ("os.kill(os.getpid(), SIGSEGV)", 139),
 ])
 def test_after_the_warning_only_some_endings_are_checkpoints(box, ending, status):
     job = task(box, f"hold(SIGUSR1); ready(); sigwait([SIGUSR1]); {ending}", "--requeue", "--max-restarts=1")

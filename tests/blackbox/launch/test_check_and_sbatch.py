@@ -78,13 +78,13 @@ def test_an_mpi_that_horovodrun_cannot_drive(box):
 
 
 def test_the_script_asks_for_what_the_command_needs(box):
-    script = box.ok("--sbatch", "-N", "3", "--launcher-arg", "--time=1:00", "--launcher-arg=-p", "--launcher-arg",
-                    "big",
+    script = box.ok("--sbatch", "-N", "3", "--launcher-arg", "--time=1:00:00", "--launcher-arg=-p",
+                    "--launcher-arg", "big",
                     "--requeue", "--grace", "90", "-n", "8", "torch-resnet", "--steps", "5", env=slurm_task()).stdout
     directives = [line.removeprefix("#SBATCH ") for line in script.splitlines() if line.startswith("#SBATCH")]
     assert directives == ["--job-name=torch-resnet", "--nodes=3", "--ntasks-per-node=8", "--gpus-per-node=8",
-                          "--output=%x-%j.out", "--open-mode=append", "--requeue", "--signal=B:USR1@120", "--time=1:00",
-                          "-p big"]
+                          "--output=%x-%j.out", "--open-mode=append", "--requeue", "--signal=B:USR1@120",
+                          "--time=1:00:00", "-p big"]
     assert script.endswith(f"\nexec {TRAINRUN} -N 3 --requeue --grace 90 -n 8 torch-resnet --steps 5\n")
     assert "--gpus" not in box.ok("--sbatch", "-n", "2", "demo").stdout
 

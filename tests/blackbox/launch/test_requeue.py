@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from supervised import Job
-from support import slurm_shell
+from support import TIMEOUT, slurm_shell, wait_until
 
 ONE_NODE = slurm_shell(SLURM_JOB_NODELIST="n1", SLURM_JOB_NUM_NODES=1)
 
@@ -26,6 +26,39 @@ def test_only_our_own_job_is_requeued(box, array, name):
     job.ready()
     job.signal(signal.SIGUSR1)
     assert (job.finish(), requeued(box)) == (0, [["requeue", name]])
+
+
+def test_a_warning_during_the_steps_requeues_the_job(box):
+    box.recorder("bin/scontrol")
+    box.write("r.yaml", "steps: [sh -c 'touch began; exec sleep 300', touch second]\ncommand: touch worker")
+    process = box.start("--requeue", "--launcher", "local", "r.yaml", env=ONE_NODE)
+    wait_until((box.path / "began").exists, "the first step")
+    process.send_signal(signal.SIGUSR1)
+    assert (process.wait(TIMEOUT), requeued(box)) == (0, [["requeue", "7"]])
+    assert not (box.path / "second").exists() and not (box.path / "worker").exists()
+
+
+@pytest.mark.parametrize("launcher", ["local", "srun"])
+def test_a_warning_that_nobody_handles_yet_requeues_the_job(box, launcher):
+    box.recorder("bin/scontrol")
+    for name in ("srun", "worker"):
+        box.write(f"bin/{name}", "#!/bin/sh\ntouch began\nexec sleep 300\n", executable=True)
+    process = box.start("--requeue", "--launcher", launcher, "-n", 1, "--", "worker", env=ONE_NODE)
+    wait_until((box.path / "began").exists, "the start")
+    process.send_signal(signal.SIGUSR1)
+    assert (process.wait(TIMEOUT), requeued(box)) == (0, [["requeue", "7"]])
+
+
+@pytest.mark.parametrize("words, outcome", [
+    ("--time=2", "refused"), ("--time=1:01", "refused"), ("-t 0:2:00", "refused"), ("-t0-0:2", "refused"),
+    ("--time=60 --time 0-0:0:5", "refused"), ("--time=2:01", "warned"), ("--time=4", "fine"), ("--time=0-1", "fine"),
+    ("--time=0", "fine"), ("--time=UNLIMITED", "fine"), ("--time-min=1", "fine"),
+])
+def test_the_time_limit_must_outlast_the_warnings_lead(box, words, outcome):
+    done = box.run("--sbatch", "--requeue", "--grace", 120, *(f"--launcher-arg={word}" for word in words.split()),
+                   "--", "w")
+    assert (done.returncode, "before the start" in done.stderr, "no time to train" in done.stderr) == {
+        "refused": (2, True, False), "warned": (0, False, True), "fine": (0, False, False)}[outcome]
 
 
 def runs_so_far(box, **variables):

@@ -18,8 +18,8 @@ static void tell(struct scene *scene, struct event event);
 
 static void note(struct scene *scene, struct commands commands)
 {
-    static const char *const names[] = {"start",  "stop",  "kill",      "clear",
-                                        "listen", "hurry", "tell-wait", "report"};
+    static const char *const names[] = {"start", "stop",      "kill",       "clear", "listen",
+                                        "hurry", "tell-wait", "tell-pause", "report"};
     for (size_t i = 0; i < commands.count; i++) {
         const struct command *command = &commands.items[i];
         const char *name = names[command->kind];
@@ -98,7 +98,7 @@ static void act(struct scene *scene, const char *word)
     }
 }
 
-/* The script is options, then "alone" or "step", then what happens to a job of two ranks. */
+/* The script is options, then "alone", "step" or "later-node", then what happens to a job of two ranks. */
 static const char *play(const char *script)
 {
     static const char *const verdicts[] = {"finished", "failed", "hung", "stopped", "warned", "broken"};
@@ -107,7 +107,8 @@ static const char *play(const char *script)
     config_init(&scene.config);
     assert_true(config_parse(&scene.config, config_options(NULL), text_split(script, " "), &error));
     struct words words = scene.config.typed.rest;
-    note(&scene, coordinator_init(&scene.coordinator, &scene.config, 2, text_equal(words.items[0], "step")));
+    struct charge charge = {2, !text_equal(words.items[0], "later-node"), text_equal(words.items[0], "step")};
+    note(&scene, coordinator_init(&scene.coordinator, &scene.config, charge));
     for (size_t i = 1; i < words.count; i++)
         act(&scene, words.items[i]);
     const struct attempt *attempt = &scene.coordinator.attempt;
@@ -147,6 +148,7 @@ static void hangs(void **state)
         {"--hang-timeout 600 alone up +500 output +599 output +599", "finished"},
         {"--hang-timeout 600 alone up +500 output +1000", "SIGTERM/30@1100 hung"},
         {"--hang-timeout 600 alone up +500 z5000 +1000", "SIGTERM/30@6100 hung"},
+        {"--hang-timeout 600 later-node up +9999", "finished"},
         {"--hang-timeout 5 --requeue alone up warning +29", "warned"},
     };
     CHECK_CASES(cases, play);
@@ -173,6 +175,33 @@ static void restarts(void **state)
     CHECK_CASES(cases, play);
 }
 
+static const char *starts_of(const char *script)
+{
+    struct words log = text_split(play(text_format("--max-restarts 99 --requeue alone %s", script)), " "),
+                 starts = {0};
+    for (size_t i = 0; i < log.count; i++)
+        if (text_starts_with(log.items[i], "start@") || !strchr(log.items[i], '@'))
+            words_add(&starts, text_replace(log.items[i], "start@", ""));
+    return words_join(starts, " ");
+}
+
+#define FAILS "up 0=7 idle idle "
+
+static void attempts_that_fail_at_once_are_spaced_out(void **state)
+{
+    (void)state;
+    static const struct text_case cases[] = {
+        {FAILS FAILS "+0.25 " FAILS "+0.5 " FAILS "+1", "0 0.25 0.75 1.75 finished"},
+        {FAILS FAILS "+0.25 up +60 0=7 idle idle " FAILS "+0.25", "0 0.25 60.25 60.5 finished"},
+        {FAILS FAILS "+0.25 " FAILS "+0.5 " FAILS "+1 " FAILS "+2 " FAILS "+4 " FAILS "+8 " FAILS "+16 " FAILS
+                     "+30 " FAILS "+30",
+         "0 0.25 0.75 1.75 3.75 7.75 15.75 31.75 61.75 91.75 finished"},
+        {FAILS FAILS "term +9", "0 failed by 0 exit 7"},
+        {FAILS FAILS "warning +9", "0 warned exit 0"},
+    };
+    CHECK_CASES(cases, starts_of);
+}
+
 static void requests_to_stop(void **state)
 {
     (void)state;
@@ -197,7 +226,13 @@ static void the_schedulers_warning(void **state)
     static const struct text_case cases[] = {
         {"alone up warning 0=138 +99", "SIGTERM/30@0 failed by 0"},
         {"--requeue alone up warning 0=138 1=143 gone idle idle", "clear@0 report@0 warned exit 0"},
-        {"--requeue alone up warning 0=138s", "SIGTERM/30@0 failed by 0"},
+        {"--requeue alone up warning 0=138s 1=138s gone idle idle", "clear@0 report@0 warned exit 0"},
+        {"--requeue alone up warning 1=1p +29 0=0 gone", "clear@29 warned"},
+        {"--requeue alone up 1=1p +1 warning +29 0=0 gone", "clear@30 warned"},
+        {"--requeue alone up 1=1p warning 0=7 gone", "clear@0 failed by 0"},
+        {"--requeue alone up warning 1=7 +29 0=8 gone idle idle", "clear@29 report@29 failed by 1 exit 7"},
+        {"--requeue alone up warning 1=7 +99", "SIGTERM/10@30 failed by 1"},
+        {"--requeue step up 1=138s +0.5 warning", "warned"},
         {"--requeue --grace 120 alone up +10 warning +60 warning +99 0=1", "SIGTERM/10@130 warned"},
         {"--requeue --grace 120 alone up warning +60 z1000 +99", "SIGTERM/10@1120 warned"},
         {"--requeue alone up warning term idle idle", "SIGTERM/30@0 report@0 stopped exit 143"},
@@ -206,7 +241,7 @@ static void the_schedulers_warning(void **state)
         {"--requeue step up 0=0 1=0 gone +0.9 warning", "clear@0.9 warned"},
         {"--requeue step up 0=0 1=0 gone +2 warning", "clear@1 finished"},
         {"--requeue step up 1=138 +2", "SIGTERM/30@1 failed by 1"},
-        {"--requeue step up warning 1=143s warning +2", "SIGTERM/30@1 failed by 1"},
+        {"--requeue step up warning 1=143s warning +99", "SIGTERM/10@30 failed by 1"},
     };
     CHECK_CASES(cases, play);
 }
@@ -217,6 +252,7 @@ int main(void)
         cmocka_unit_test(blame),
         cmocka_unit_test(hangs),
         cmocka_unit_test(restarts),
+        cmocka_unit_test(attempts_that_fail_at_once_are_spaced_out),
         cmocka_unit_test(requests_to_stop),
         cmocka_unit_test(the_schedulers_warning),
     };
