@@ -2,6 +2,7 @@
 #include "trainrun/launch/launch.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 
@@ -24,7 +25,8 @@ struct launch {
     struct plan plan;
     unsigned open; /* plan_placeholders */
     const char *chosen[PLACEHOLDER_COUNT];
-    bool warned; /* the scheduler's warning has ended the steps or the ranks */
+    int port_hold; /* from network_free_port, or -1 */
+    bool warned;   /* the scheduler's warning has ended the steps or the ranks */
     struct error error;
 };
 
@@ -50,7 +52,7 @@ static bool choose_numbers(struct launch *launch)
         launch->chosen[PLACEHOLDER_SEED] =
             number_format_int((int64_t)(placeholder_entropy() >> 32 & PLAN_MAX_SEED));
     if (is_open(launch, PLACEHOLDER_FREE_PORT)) {
-        int port = network_free_port(launch->plan.placement.world.hosts.count);
+        int port = network_free_port(launch->plan.placement.world.hosts.count, &launch->port_hold);
         if (!port) {
             FAIL_WITH(&launch->error, STATUS_INTERNAL, "cannot find a free port: %s", strerror(errno));
             return HELP(&launch->error, "name one with --master-port");
@@ -142,7 +144,7 @@ int launch_plan(const struct plan *plan, const struct machine *machine)
 {
     static bool (*const steps[])(struct launch * launch) = {choose_numbers, enter, set_aside,
                                                             record,         act,   choose_warning_file};
-    struct launch launch = {.plan = *plan, .open = plan_placeholders(plan)};
+    struct launch launch = {.plan = *plan, .open = plan_placeholders(plan), .port_hold = -1};
     if (plan->work.config.requeue.value)
         signal_hold(SIGUSR1);
     for (size_t i = 0; i < COUNT_OF(steps); i++)
@@ -151,6 +153,9 @@ int launch_plan(const struct plan *plan, const struct machine *machine)
     int status = 0;
     if (plan->argv.count && !launch.warned) {
         print_launch_line(&launch.plan);
+        /* Where we do not stay, the program that we become holds the port. */
+        if (launch.port_hold >= 0 && !plan->work.supervises)
+            fcntl(launch.port_hold, F_SETFD, 0);
         status = start(&launch.plan, machine, &launch.warned);
     }
     return launch.warned ? requeue_job(&plan->placement.surroundings) : status;

@@ -2,13 +2,16 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netinet/in.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "probe.h"
@@ -51,21 +54,39 @@ static int try_port(int port)
     return result > 0 || result == -EADDRINUSE ? result : try_family(AF_INET, port);
 }
 
-/* From a random start, so that two jobs that look at the same moment do not pick the same port. */
-static int try_fixed_range(void)
+/* The worker binds the port only seconds later, and must find it unbound, so what is held is a name for it.
+ * An abstract socket's name needs no file, ends with its last holder, and is as far-reaching as the port
+ * itself. Returns the port or -errno. */
+static int hold_name(int port, int *hold)
 {
-    unsigned start;
-    if (getrandom(&start, sizeof start, GRND_NONBLOCK) != sizeof start)
-        start = (unsigned)getpid();
-    int result = -EADDRINUSE;
-    for (unsigned i = 0; i < FIXED_PORT_COUNT && result == -EADDRINUSE; i++)
-        result = try_port(FIXED_PORT_FIRST + (int)((start % FIXED_PORT_COUNT + i) % FIXED_PORT_COUNT));
+    struct sockaddr_un name = {.sun_family = AF_UNIX};
+    int length = snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "trainrun-port-%d", port);
+    int first = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (first < 0)
+        return -errno;
+    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
+    /* Moved up, so that it cannot stand in for a standard stream that was closed. */
+    *hold = bind(first, (struct sockaddr *)&name, size) == 0
+                ? fcntl(first, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
+                : -1;
+    int result = *hold < 0 ? -errno : port;
+    close(first);
     return result;
 }
 
-int network_free_port(bool fixed_range)
+int network_free_port(bool fixed_range, int *hold)
 {
-    int result = fixed_range ? try_fixed_range() : try_port(0);
+    /* Other machines may be picking for a job here, and know nothing of our holds. */
+    unsigned start = 0;
+    if (fixed_range && getrandom(&start, sizeof start, GRND_NONBLOCK) != sizeof start)
+        start = (unsigned)getpid();
+    int result = -EADDRINUSE;
+    for (unsigned i = 0; i < FIXED_PORT_COUNT && result == -EADDRINUSE; i++) {
+        result = try_port(
+            fixed_range ? FIXED_PORT_FIRST + (int)((start % FIXED_PORT_COUNT + i) % FIXED_PORT_COUNT) : 0);
+        if (result > 0)
+            result = hold_name(result, hold);
+    }
     if (result > 0)
         return result;
     errno = -result;

@@ -7,8 +7,10 @@
 /* Ports for jobs that span machines lie below the ephemeral range, where connections do not take them. */
 enum { FIXED_PORT_FIRST = 20000, FIXED_PORT_COUNT = 10000, DEFAULT_MASTER_PORT = 29500 };
 
-/* A TCP port that is free now, or 0 with errno set. `fixed_range` picks one of the ports above. */
-int network_free_port(bool fixed_range);
+/* A TCP port that is free now, or 0 with errno set. `fixed_range` picks one of the ports above.
+ * No other trainrun on this machine picks the same one while `*hold` is open. That descriptor closes on exec.
+ */
+int network_free_port(bool fixed_range, int *hold);
 /* 0 if a server could listen on the port, else an errno value. */
 int network_port_problem(int port);
 /* Our IPv4 address on the default route, else the first that is not loopback, else NULL. */

@@ -3,11 +3,12 @@
 import os
 import socket
 import sys
+from pathlib import Path
 
 import pytest
 
 from fake_machine import FakeMachine
-from support import PEERS, TRAINRUN, use_peer, wait_until
+from support import PEERS, TRAINRUN, use_mpi, use_peer, wait_until
 
 CPUS = sorted(os.sched_getaffinity(0))
 # torchrun's variables that promise its agent, and those that name one particular run.
@@ -184,3 +185,12 @@ def test_the_real_torchrun_runs_a_rendezvous_and_may_start_trainrun(box):
            "--no-python", TRAINRUN, "-b", "4", "--", "worker", timeout=180)
     assert [(record["env"]["RANK"], record["env"]["TRAINRUN_GLOBAL_BATCH_SIZE"]) for record in box.records()] == [
         ("0", "8"), ("1", "8")]
+
+
+@pytest.mark.parametrize("words", [[], ["-n", 2], ["-n", 2, "--mpi"]], ids=["none", "local", "mpirun"])
+def test_a_job_holds_its_port_for_as_long_as_it_runs(box, words):
+    use_mpi(box, "openmpi4")
+    script = 'echo $MASTER_PORT; grep -c "@trainrun-port-$MASTER_PORT$" /proc/net/unix'
+    port, *lines = sorted(box.ok(*words, "--", "sh", "-c", script).stdout.split(), key=int, reverse=True)
+    assert set(lines) - {port} == {"1"}
+    assert f"@trainrun-port-{port}\n" not in Path("/proc/net/unix").read_text()

@@ -22,10 +22,33 @@ static int listen_on(int port)
     return server;
 }
 
+static int free_port(bool fixed_range)
+{
+    int hold, port = network_free_port(fixed_range, &hold);
+    assert_int_equal(close(hold), 0);
+    return port;
+}
+
+/* By chance alone, 900 of either range would hold dozens of pairs. */
+static void a_port_that_is_held_is_not_picked_again(void **state)
+{
+    (void)state;
+    enum { PICKS = 900 };
+    for (int fixed_range = 0; fixed_range < 2; fixed_range++) {
+        struct table picked = {0};
+        int holds[PICKS];
+        for (int i = 0; i < PICKS; i++)
+            table_set(&picked, text_format("%d", network_free_port(fixed_range, &holds[i])), "");
+        assert_int_equal(picked.count, PICKS);
+        for (int i = 0; i < PICKS; i++)
+            close(holds[i]);
+    }
+}
+
 static void a_port_is_busy_while_a_server_listens(void **state)
 {
     (void)state;
-    int port = network_free_port(false);
+    int port = free_port(false);
     assert_int_equal(network_port_problem(port), 0);
     int server = listen_on(port);
     assert_int_equal(network_port_problem(port), EADDRINUSE);
@@ -37,7 +60,7 @@ static void a_port_is_busy_while_a_server_listens(void **state)
 static void a_connection_that_lingers_does_not_make_it_busy(void **state)
 {
     (void)state;
-    int port = network_free_port(true);
+    int port = free_port(true);
     int server = listen_on(port), client = socket(AF_INET, SOCK_STREAM, 0);
     struct sockaddr_in address = loopback(port);
     assert_int_equal(connect(client, (struct sockaddr *)&address, sizeof address), 0);
@@ -50,10 +73,10 @@ static void a_connection_that_lingers_does_not_make_it_busy(void **state)
 static void fixed_ports_vary_within_their_range(void **state)
 {
     (void)state;
-    int first = network_free_port(true);
+    int first = free_port(true);
     bool varied = false;
     for (int i = 0; i < 50; i++) {
-        int port = network_free_port(true);
+        int port = free_port(true);
         assert_in_range(port, FIXED_PORT_FIRST, FIXED_PORT_FIRST + FIXED_PORT_COUNT - 1);
         varied |= port != first;
     }
@@ -74,6 +97,7 @@ static void the_address_is_that_of_the_best_default_route(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_port_that_is_held_is_not_picked_again),
         cmocka_unit_test(a_port_is_busy_while_a_server_listens),
         cmocka_unit_test(a_connection_that_lingers_does_not_make_it_busy),
         cmocka_unit_test(fixed_ports_vary_within_their_range),
