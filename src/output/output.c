@@ -71,7 +71,7 @@ static void init_stream(struct output *output, size_t place, struct censor *cens
         stream->console = is_stderr ? stderr_console(output) : &output->consoles[OUT];
     if (output->work->config.tag_output.value)
         snprintf(stream->speaker.tag, sizeof stream->speaker.tag, "[%d] ", rank->rank);
-    transcript_init(&stream->transcript, censor, is_stderr);
+    transcript_init(&stream->transcript, censor, is_stderr, output->work->config.timestamps.value);
 }
 
 struct output *output_new(const struct node_work *work, struct rank_plans ranks, struct words secrets)

@@ -1,7 +1,9 @@
 #include "transcript.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 #include "trainrun/base/arena.h"
 #include "trainrun/base/file.h"
@@ -76,9 +78,10 @@ static size_t hide_secrets(struct censor *censor, const char *bytes, size_t leng
     return size + *count - done;
 }
 
-void transcript_init(struct transcript *transcript, struct censor *censor, bool keeps_tail)
+void transcript_init(struct transcript *transcript, struct censor *censor, bool keeps_tail, bool stamps)
 {
-    *transcript = (struct transcript){.censor = censor, .log = -1, .line = arena_reserve(LINE_BYTES)};
+    *transcript =
+        (struct transcript){.censor = censor, .log = -1, .stamps = stamps, .line = arena_reserve(LINE_BYTES)};
     if (keeps_tail)
         transcript->tail = arena_reserve(TAIL_BYTES);
 }
@@ -86,6 +89,7 @@ void transcript_init(struct transcript *transcript, struct censor *censor, bool 
 void transcript_begin(struct transcript *transcript, int log)
 {
     transcript->log = log;
+    transcript->mid_line = false;
     transcript->line_length = transcript->tail_length = 0;
 }
 
@@ -98,6 +102,34 @@ static void extend_tail(struct transcript *transcript, const char *bytes, size_t
     transcript->tail_length = kept + added;
 }
 
+/* In UTC, so that the logs of all nodes sort together. Returns its length. */
+static size_t format_stamp(char *stamp, size_t size)
+{
+    struct timespec now;
+    struct tm parts;
+    clock_gettime(CLOCK_REALTIME, &now);
+    size_t length = strftime(stamp, size, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &parts));
+    return length + (size_t)snprintf(stamp + length, size - length, ".%03ldZ ", now.tv_nsec / 1000000);
+}
+
+static bool write_log(struct transcript *transcript, const char *text, size_t length)
+{
+    if (!transcript->stamps)
+        return file_write_all(transcript->log, text, length);
+    char stamp[64];
+    size_t stamp_length = format_stamp(stamp, sizeof stamp);
+    for (size_t line; length; text += line, length -= line) {
+        const char *end = memchr(text, '\n', length);
+        line = end ? (size_t)(end - text) + 1 : length;
+        if (!transcript->mid_line && !file_write_all(transcript->log, stamp, stamp_length))
+            return false;
+        transcript->mid_line = !end;
+        if (!file_write_all(transcript->log, text, line))
+            return false;
+    }
+    return true;
+}
+
 /* Passes on the first `count` bytes of the buffer. */
 static void keep(struct transcript *transcript, size_t count)
 {
@@ -105,7 +137,7 @@ static void keep(struct transcript *transcript, size_t count)
     const char *text = censor->count ? censor->clean : transcript->line;
     size_t length =
         censor->count ? hide_secrets(censor, transcript->line, transcript->line_length, &count) : count;
-    if (transcript->log >= 0 && !file_write_all(transcript->log, text, length))
+    if (transcript->log >= 0 && !write_log(transcript, text, length))
         transcript->problem = errno;
     if (transcript->tail)
         extend_tail(transcript, text, length);

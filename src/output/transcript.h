@@ -14,9 +14,11 @@ struct censor {
 
 struct transcript {
     struct censor *censor;
-    int log;     /* a borrowed descriptor, or -1 */
-    int problem; /* the errno of the latest failed write to it, or 0 */
-    char *line;  /* what follows the last line end */
+    int log;       /* a borrowed descriptor, or -1 */
+    int problem;   /* the errno of the latest failed write to it, or 0 */
+    bool stamps;   /* each line of the log starts with the time */
+    bool mid_line; /* the log has the start of a very long line */
+    char *line;    /* what follows the last line end */
     size_t line_length;
     char *tail; /* NULL where no last words are kept */
     size_t tail_length;
@@ -24,7 +26,7 @@ struct transcript {
 
 struct censor *transcript_new_censor(struct words secrets);
 
-void transcript_init(struct transcript *transcript, struct censor *censor, bool keeps_tail);
+void transcript_init(struct transcript *transcript, struct censor *censor, bool keeps_tail, bool stamps);
 /* Starts afresh for an attempt. */
 void transcript_begin(struct transcript *transcript, int log);
 void transcript_add(struct transcript *transcript, const char *bytes, size_t length);

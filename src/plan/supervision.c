@@ -39,6 +39,9 @@ static bool check_options(struct planner *planner)
     const struct surroundings *surroundings = &planner->placement->surroundings;
     if (!visibility_settle(config, world->size, world->ranks_per_node, planner->error))
         return false;
+    if (config->timestamps.value && !config->log_dir.value)
+        return FAIL(planner->error, "--timestamps is for the logs, but no folder is named for them") ||
+               HELP(planner->error, "add --log-dir DIR");
     if (config->stdin_rank.value >= world->size)
         return FAIL(planner->error, "--stdin-rank is %d, but the ranks are 0 to %d", config->stdin_rank.value,
                     world->size - 1);

@@ -35,6 +35,8 @@ ROW(bind, text, CONFIG_PLACES | CONFIG_RECORDED | CONFIG_TRAVELS, LIST_OF("--bin
 ROW(log_dir, text, CONFIG_SUPERVISES | CONFIG_TORCHRUN_TOO, LIST_OF("--log-dir", "--log_dir"),
     .metavar = "DIR", .group = "Supervision", .help = "Keep a log per rank and attempt, and a record")
 ROW(tag_output, switch, CONFIG_SUPERVISES, LIST_OF("--tag-output"), .help = "Start each line with its rank")
+ROW(timestamps, switch, CONFIG_SUPERVISES, LIST_OF("--timestamps"),
+    .help = "Start each line of the logs with the time")
 ROW(show_ranks, text, CONFIG_SUPERVISES, LIST_OF("--show-ranks"), .metavar = "LIST",
     .help = "Show only these ranks' output, as in 0,4-7")
 ROW(stdin_rank, int, CONFIG_SUPERVISES, LIST_OF("--stdin-rank"), BETWEEN(0, MAX_RANKS), .shown_default = "0",

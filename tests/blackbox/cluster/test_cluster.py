@@ -293,6 +293,11 @@ def test_logs_and_outcomes_of_both_nodes_share_one_folder(cluster):
     assert sorted(path.name for path in logs.glob("*.json")) == ["outcome.json", "outcome.rank-2.json", "plan.json"]
 
 
+def test_timestamps_reach_the_logs_of_the_second_node(cluster):
+    cluster.batch(["--log-dir", "logs", "--timestamps", "--", "sh", "-c", "echo $RANK"], *TWO_BY_TWO)
+    assert re.fullmatch(r"[\d-]+T[\d:.]+Z 3\n", (cluster.box.path / "logs/rank-3.attempt-0.log").read_text())
+
+
 def test_each_node_checks_the_data_of_its_own_ranks(cluster):
     cluster.box.write("r.yaml", "reads: ['shard-${rank}', 'seed-${seed}']\ncommand: 'true'")
     for rank in (0, 1, 3):

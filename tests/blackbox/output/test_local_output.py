@@ -11,6 +11,7 @@ import struct
 import subprocess
 import termios
 import time
+from datetime import datetime, timezone
 
 import pytest
 
@@ -286,3 +287,14 @@ def test_a_flood_grows_no_memory_and_starves_nobody(box, flood):
         pytest.fail("rank 2 never got its turn")
     job.signal(signal.SIGTERM)
     assert job.finish() == 143
+
+
+def test_timestamps_start_each_line_of_the_logs_and_nothing_else(box):
+    before = datetime.now(timezone.utc).replace(microsecond=0)
+    job = Job(box, "out('one\\ntwo\\n' + 'x' * 200000 + '\\n'); sys.exit(7)", "--log-dir", "logs", "--timestamps",
+              ranks=1, env={"TZ": "EST5"})
+    assert (job.finish(), job.stdout) == (7, f"one\ntwo\n{'x' * 200000}\n")
+    stamps, lines = zip(*(line.split(" ", 1) for line in job.log(0).splitlines()))
+    assert list(lines) == job.stdout.splitlines()
+    assert all(before <= datetime.fromisoformat(stamp) <= datetime.now(timezone.utc) for stamp in stamps)
+    assert "add --log-dir" in box.refused("--timestamps", "--", "true")
