@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "trainrun/base/arena.h"
+#include "trainrun/base/placeholder.h"
 #include "trainrun/base/source.h"
 #include "trainrun/doc/json.h"
 #include "trainrun/plan/plan.h"
@@ -25,13 +26,15 @@ static void plan_and_print(const struct recipe *recipe)
     struct error error;
     if (!plan_build(&request, &plan, &error))
         return;
-    print_as_script(&plan);
+    if (placeholder_any_in(print_as_script(&plan)))
+        abort();
     cJSON *json = cJSON_Parse(json_finish(print_as_json(&plan)));
     cJSON_Delete(json);
     /* What is recorded must open again. */
     const char *text = plan_experiment_text(&plan, "1");
     const struct source *source = text ? source_decode("experiment.yaml", text, strlen(text), &error) : NULL;
-    if (!source || !recipe_load((struct recipe_file){"experiment", NULL, source, NULL}, NULL, &error))
+    if (!source || placeholder_any_in(text) ||
+        !recipe_load((struct recipe_file){"experiment", NULL, source, NULL}, NULL, &error))
         abort();
 }
 

@@ -24,15 +24,21 @@
 #define TRAINER "PET_NNODES=3 PET_NPROC_PER_NODE=4 PET_NODE_RANK=2 PET_MASTER_ADDR=pod0 "
 #define OLD_POD "KUBERNETES_SERVICE_HOST=k RANK=1 WORLD_SIZE=3 MASTER_ADDR=pod0 MASTER_PORT=23456 "
 
+static const char *whose_rank(const struct surroundings *found)
+{
+    if (found->is_task)
+        return found->scheduler->name;
+    return found->dialect ? found->dialect->name : "";
+}
+
 static const char *describe_place(const struct surroundings *found)
 {
     static const char *const roles[] = {"alone", "rank", "node", "allocation"};
     struct buffer out = {0};
     buffer_add(&out, roles[found->role]);
     if (found->dialect || found->is_task || found->world_size)
-        buffer_format(&out, " %s %d/%d local %d/%d",
-                      found->is_task ? found->scheduler->name : found->dialect->name, found->rank,
-                      found->world_size, found->local_rank, found->local_size);
+        buffer_format(&out, " %s %d/%d local %d/%d", whose_rank(found), found->rank, found->world_size,
+                      found->local_rank, found->local_size);
     if (found->nodes || found->node_rank != -1)
         buffer_format(&out, " node %d/%d", found->node_rank, found->nodes);
     if (found->master_addr)
