@@ -110,16 +110,16 @@ static bool fits_across(struct gap gap, const char *needle, const char *first, c
 static bool may_overlap(const char *text, const char *marker, const char *needle)
 {
     const char *characters = characters_of(placeholder_at(marker));
-    /* A flag is no part of a host's name. */
-    if (text_starts_with(needle, "--"))
-        characters = DIGITS;
     struct gap gap = {text, marker, marker + PLACEHOLDER_LENGTH};
     while (gap.start > text && strchr(characters, gap.start[-1]))
         gap.start--;
     gap.end += strspn(gap.end, characters);
     for (const char *first = needle, *end; *(first += strcspn(first, characters)); first = end) {
         end = first + strspn(first, characters);
-        if (fits_across(gap, needle, first, end))
+        /* No value holds a flag. */
+        bool is_flag =
+            text_starts_with(first, "--") && gap.start == marker && gap.end == marker + PLACEHOLDER_LENGTH;
+        if (!is_flag && fits_across(gap, needle, first, end))
             return true;
     }
     return false;

@@ -329,14 +329,11 @@ static void restart_or_end(struct turn *turn)
     }
 }
 
-/* The job was to go on, and will after the requeue. */
+/* Requeued, a job that always fails would never end: it spends its time in pauses. */
 static void warn_in_pause(struct turn *turn)
 {
-    if (!turn->self->config->requeue.value)
-        return;
-    turn->self->warning_came = true;
-    decide(turn, VERDICT_WARNED);
-    end(turn);
+    if (turn->self->config->requeue.value)
+        end(turn);
 }
 
 typedef void handler(struct turn *turn);

@@ -110,13 +110,22 @@ static void tell(struct link *link, struct event event)
     carry_out_all(link, coordinator_handle(&link->coordinator, event, clock_now()));
 }
 
+static bool lost_peer(struct link *link, size_t index)
+{
+    if (link->job->ranks.world_size == 1)
+        return false;
+    /* A rank may end before we have read why. */
+    output_catch_up(link->output, index);
+    return blame_lost_peer(output_last_words(link->output, index));
+}
+
 static void tell_endings(struct link *link)
 {
     for (size_t index; agent_take_ending(link->agent, &index);) {
         const struct rank_result *rank = &agent_result(link->agent)->ranks[index];
         struct ending ending = {index, rank->status, .by_signal = rank->signal,
                                 .never_ran = rank->exec_problem};
-        ending.lost_peer = rank->status && blame_lost_peer(output_last_words(link->output, index));
+        ending.lost_peer = rank->status && lost_peer(link, index);
         tell(link, (struct event){EVENT_RANK_ENDED, .ending = ending});
     }
 }

@@ -80,8 +80,10 @@ static bool run_step(const struct plan *plan, size_t index, bool *warned, struct
         step->output ? open(step->output, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : SPAWN_INHERIT;
     if (step->output && output < 0)
         return FAIL_WITH(error, STATUS_INTERNAL, "cannot write '%s': %s", step->output, strerror(errno));
-    int status = plan->work.config.requeue.value ? program_run_until_warned(step->argv, output, warned)
-                                                 : program_run(step->argv, output);
+    const struct config *config = &plan->work.config;
+    int status = config->requeue.value
+                     ? program_run_until_warned(step->argv, output, config->grace.value, warned)
+                     : program_run(step->argv, output);
     if (step->output) {
         size_t length;
         close(output);

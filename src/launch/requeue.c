@@ -58,7 +58,7 @@ static void on_signal(void *context, struct loop_signal signal, pid_t engine)
 int requeue_run_engine(const struct plan *plan, bool *warned)
 {
     struct signals_seen seen = {0};
-    struct program_watcher watcher = {SIGNAL_STOP | SIGNAL_NOTIFY, SIGNAL_NOTIFY, on_signal, &seen};
+    struct program_watcher watcher = {SIGNAL_STOP | SIGNAL_NOTIFY, SIGNAL_NOTIFY, on_signal, &seen, NULL};
     int status = program_watch(plan->argv, SPAWN_INHERIT, &watcher);
     /* A warning that went straight to the tasks counts too. */
     struct stat note;

@@ -163,6 +163,7 @@ bool layout_ranks(const struct node_work *work, const struct share *share, const
     };
     for (size_t i = 0; i < warnings.count; i++)
         notice_add(notices, NOTICE_WARNING, "%s", warnings.items[i]);
+    ranks->world_size = share->world_size;
     ranks->count = (size_t)share->count;
     ranks->items = arena_alloc(ranks->count, sizeof *ranks->items);
     for (int i = 0; i < share->count; i++) {

@@ -226,6 +226,9 @@ static void serve(struct output *output, size_t place, bool readable)
 {
     struct stream *stream = &output->streams[place];
     ssize_t length = readable ? read(stream->pipe, output->scratch, READ_BYTES) : 0;
+    /* output_catch_up may have emptied the pipe since the poll. */
+    if (length < 0 && errno == EAGAIN)
+        readable = false;
     if (length > 0) {
         stream->last_heard = clock_now();
         transcript_add(&stream->transcript, output->scratch, (size_t)length);
@@ -243,6 +246,14 @@ static void serve(struct output *output, size_t place, bool readable)
 static bool has_turn(const struct stream *stream)
 {
     return !stream->console || console_accepts(stream->console, &stream->speaker);
+}
+
+void output_catch_up(struct output *output, size_t index)
+{
+    size_t place = index * STREAMS_PER_RANK + ERR;
+    const struct stream *stream = &output->streams[place];
+    if (stream->pipe >= 0 && has_turn(stream) && fcntl(stream->pipe, F_SETFL, O_NONBLOCK) == 0)
+        serve(output, place, true);
 }
 
 static double give_up_time(const struct output *output, const struct console *console)
@@ -288,7 +299,7 @@ static void serve_streams(struct output *output, const struct pollfd *polls)
     bool all_served = true;
     for (size_t step = 0; step < output->stream_count; step++) {
         size_t place = (first + step) % output->stream_count;
-        if (polls[place].fd < 0)
+        if (polls[place].fd < 0 || output->streams[place].pipe < 0)
             continue;
         if (has_turn(&output->streams[place])) {
             serve(output, place, polls[place].revents);

@@ -14,6 +14,21 @@ static const char *working_folder(const struct plan *plan)
     return path_normalize(path_absolute(plan->cwd ? plan->cwd : "."));
 }
 
+static const char *folder_prefix(const struct plan *plan, const char *name)
+{
+    return text_format("%s/", path_normalize(path_join(working_folder(plan), name)));
+}
+
+/* A folder inside another of the list shares that one's fate, and its note. */
+static const char *outermost(const struct plan *plan, struct words names, const char *name)
+{
+    enum { MOST_COMPARED = 64 };
+    for (size_t i = 0; i < names.count && i < MOST_COMPARED; i++)
+        if (text_starts_with(folder_prefix(plan, name), folder_prefix(plan, names.items[i])))
+            name = names.items[i];
+    return name;
+}
+
 /* Renaming such a folder would take the job's own files, or everything, out from under it. */
 static bool check_outside(struct planner *planner, const char *name)
 {
@@ -61,13 +76,14 @@ bool clearing_settle(struct planner *planner)
     for (size_t i = 0; i < names.count; i++) {
         if (!check_outside(planner, names.items[i]))
             return false;
-        if (may_be_requeued && was_cleared_before_requeue(plan, names.items[i]))
+        const char *noted = may_be_requeued ? outermost(plan, names, names.items[i]) : NULL;
+        if (noted && was_cleared_before_requeue(plan, noted))
             notice_add(&plan->notices, NOTICE_NOTE, "keeping '%s', since this job was requeued",
                        names.items[i]);
         else
             words_add(&cleared, names.items[i]);
-        if (may_be_requeued)
-            plan_note(plan, names.items[i]);
+        if (text_equal(noted, names.items[i]))
+            plan_note(plan, noted);
     }
     plan->lists[KEY_CLEARS] = cleared;
     return true;

@@ -8,6 +8,7 @@
 
 #include "trainrun/base/error.h"
 #include "trainrun/base/notice.h"
+#include "trainrun/process/clock.h"
 #include "trainrun/process/signals.h"
 
 struct running {
@@ -29,6 +30,21 @@ static void tell_watcher(void *context, struct loop_signal signal)
         running->watcher->on_signal(running->watcher->context, signal, running->pid);
 }
 
+static double time_to_kill(void *context, struct pollfd *polls, size_t *count)
+{
+    (void)polls;
+    const struct running *running = context;
+    double *kill_at = running->watcher->kill_at;
+    *count = 0;
+    if (!kill_at)
+        return NEVER;
+    if (clock_now() >= *kill_at) {
+        kill(running->pid, SIGKILL);
+        *kill_at = NEVER;
+    }
+    return *kill_at;
+}
+
 int program_watch(struct words argv, int output, const struct program_watcher *watcher)
 {
     struct spawn spawn = {argv, SPAWN_NOTHING, output, SPAWN_INHERIT, .death_signal = SIGTERM};
@@ -37,7 +53,7 @@ int program_watch(struct words argv, int output, const struct program_watcher *w
     if (running.pid < 0)
         notice("error: cannot start '%s': %s", argv.items[0], strerror(errno));
     else
-        loop_run(&(struct loop){signals, &running, has_ended, .on_signal = tell_watcher});
+        loop_run(&(struct loop){signals, &running, has_ended, tell_watcher, .before_wait = time_to_kill});
     if (signals >= 0)
         close(signals);
     return running.pid < 0 ? STATUS_INTERNAL : spawn_status(running.wait_status);
@@ -46,6 +62,7 @@ int program_watch(struct words argv, int output, const struct program_watcher *w
 struct interruption {
     int stopped_by;
     bool warned;
+    double grace, kill_at;
 };
 
 static void interrupt(void *context, struct loop_signal signal, pid_t program)
@@ -53,6 +70,7 @@ static void interrupt(void *context, struct loop_signal signal, pid_t program)
     struct interruption *interruption = context;
     if (signal.number == SIGUSR1) {
         interruption->warned = true;
+        interruption->kill_at = clock_earlier(interruption->kill_at, clock_now() + interruption->grace);
         kill(program, SIGTERM);
     } else if (signal_means(signal.number, SIGNAL_STOP)) {
         interruption->stopped_by = signal.number;
@@ -61,13 +79,14 @@ static void interrupt(void *context, struct loop_signal signal, pid_t program)
     }
 }
 
-static int run(struct words argv, int output, unsigned meanings, bool *warned)
+static int run(struct words argv, int output, unsigned meanings, double grace, bool *warned)
 {
     sigset_t before;
-    struct interruption interruption = {0};
+    struct interruption interruption = {.grace = grace, .kill_at = NEVER};
     sigprocmask(SIG_BLOCK, NULL, &before);
-    int status = program_watch(argv, output,
-                               &(struct program_watcher){meanings, SIGNAL_NOTIFY, interrupt, &interruption});
+    int status = program_watch(
+        argv, output,
+        &(struct program_watcher){meanings, SIGNAL_NOTIFY, interrupt, &interruption, &interruption.kill_at});
     sigprocmask(SIG_SETMASK, &before, NULL);
     *warned = interruption.warned && !interruption.stopped_by;
     return interruption.stopped_by ? STATUS_SIGNAL + interruption.stopped_by : status;
@@ -76,10 +95,10 @@ static int run(struct words argv, int output, unsigned meanings, bool *warned)
 int program_run(struct words argv, int output)
 {
     bool never;
-    return run(argv, output, SIGNAL_STOP, &never);
+    return run(argv, output, SIGNAL_STOP, 0, &never);
 }
 
-int program_run_until_warned(struct words argv, int output, bool *warned)
+int program_run_until_warned(struct words argv, int output, double grace, bool *warned)
 {
-    return run(argv, output, SIGNAL_STOP | SIGNAL_NOTIFY, warned);
+    return run(argv, output, SIGNAL_STOP | SIGNAL_NOTIFY, grace, warned);
 }

@@ -27,6 +27,7 @@ struct rank_plan {
 struct rank_plans {
     struct rank_plan *items;
     size_t count;
+    int world_size;
 };
 
 /* The share of one task of an engine, which starts `ranks_per_task` ranks. */

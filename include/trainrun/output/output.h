@@ -38,6 +38,8 @@ void output_notice(struct output *output, const char *format, ...) PRINTF_LIKE(2
 double output_last_heard(const struct output *output, size_t index);
 /* The same for any rank. Text that still waits in a pipe counts as written now. */
 double output_last_heard_any(const struct output *output);
+/* Reads what a rank has left in its stderr, unless the console is behind. */
+void output_catch_up(struct output *output, size_t index);
 /* The end of a rank's stderr, with secrets hidden. */
 const char *output_last_words(const struct output *output, size_t index);
 /* A rank's log in this attempt, or NULL. */

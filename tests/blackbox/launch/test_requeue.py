@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from supervised import Job
+from supervised import Job, wait_for_state
 from support import TIMEOUT, slurm_shell, wait_until
 
 ONE_NODE = slurm_shell(SLURM_JOB_NODELIST="n1", SLURM_JOB_NUM_NODES=1)
@@ -28,14 +28,36 @@ def test_only_our_own_job_is_requeued(box, array, name):
     assert (job.finish(), requeued(box)) == (0, [["requeue", name]])
 
 
-def test_a_warning_during_the_steps_requeues_the_job(box):
+@pytest.mark.parametrize("prelude", ["", "trap \"\" TERM;"], ids=["willing", "stubborn"])
+def test_a_warning_during_the_steps_requeues_the_job(box, prelude):
     box.recorder("bin/scontrol")
-    box.write("r.yaml", "steps: [sh -c 'touch began; exec sleep 300', touch second]\ncommand: touch worker")
-    process = box.start("--requeue", "--launcher", "local", "r.yaml", env=ONE_NODE)
+    box.write("r.yaml", f"steps: [sh -c '{prelude} touch began; exec sleep 300', touch second]\ncommand: touch worker")
+    process = box.start("--requeue", "--grace", 0.2, "--launcher", "local", "r.yaml", env=ONE_NODE)
     wait_until((box.path / "began").exists, "the first step")
     process.send_signal(signal.SIGUSR1)
     assert (process.wait(TIMEOUT), requeued(box)) == (0, [["requeue", "7"]])
     assert not (box.path / "second").exists() and not (box.path / "worker").exists()
+
+
+@pytest.mark.parametrize("ranks, status", [(2, 0), (1, 1)])
+def test_a_lost_peer_is_excused_even_if_its_words_are_still_unread(box, ranks, status):
+    box.recorder("bin/scontrol")
+    job = Job(box, """
+        hold(SIGUSR1)
+        ready()
+        note("warned", sigwait([SIGUSR1]))
+        wait_for("go")
+        err("Connection closed by peer\\n")
+        os._exit(1)
+    """, "--requeue", "--launcher", "local", ranks=ranks, env=ONE_NODE)
+    pids = job.ready()
+    job.signal(signal.SIGUSR1)
+    job.wait_for_notes("warned", ranks)
+    with job.supervisor_held():
+        job.tell("go")
+        for pid in pids:
+            wait_for_state(pid, "Z")
+    assert (job.finish(), len(requeued(box))) == (status, 1 - status)
 
 
 @pytest.mark.parametrize("launcher", ["local", "srun"])
@@ -63,8 +85,9 @@ def test_the_time_limit_must_outlast_the_warnings_lead(box, words, outcome):
 
 def runs_so_far(box, **variables):
     """Launch a worker that adds a line to out/runs, and count the lines."""
-    box.write("work/r.yaml", "cwd: work\nclears: out/\nfolders: out\ncommand: sh -c 'echo >>out/runs'")
+    box.write("work/r.yaml", "cwd: work\nclears: [out/inner, out/]\nfolders: out\ncommand: sh -c 'echo >>out/runs'")
     box.ok("--launcher", "none", "-n", 1, "work/r.yaml", env={**ONE_NODE, **variables})
+    assert [path.name for path in (box.path / "work/out").iterdir()] == ["runs"]
     return len((box.path / "work/out/runs").read_text())
 
 

@@ -136,7 +136,8 @@ def test_what_cannot_depend_on_the_value_is_worked_out(box, expression, expected
     "host.upper()", "t.startswith('a/r-0')", "t == texts[2]", "host.endswith('1')",
     "len(t)", "t[5]", "t[:6]", "t.isdigit()", "t < 'b'", "max(t, 'b')", "int(t)",
     "t == 'a/r-0.txt'", "t != 'a/r-1.txt'", "'r-0' in t", "t.endswith('0.txt')", "t.replace('0', 'x')", "t.split('1')",
-    "'a/r-0.txt' in both", "0 in [rank]", "[rank] == [0]", "any([rank])", "'a' in [master_addr]", "host.split('.')",
+    "'a/r-0.txt' in both", "0 in [rank]", "[rank] == [0]", "any([rank])", "'a' in [master_addr]",
+    "'--x@a' in '--x' + host", "host.split('.')",
     "t in 'a/r-0.txt'", "env[t]", "t in env", "exists(t)", "glob(t + '*')", "realpath(t)", "rank + 1", "str(rank)",
 ])
 def test_what_would_depend_on_it_is_refused(box, expression):

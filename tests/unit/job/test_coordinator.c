@@ -197,7 +197,7 @@ static void attempts_that_fail_at_once_are_spaced_out(void **state)
                      "+30 " FAILS "+30",
          "0 0.25 0.75 1.75 3.75 7.75 15.75 31.75 61.75 91.75 finished"},
         {FAILS FAILS "term +9", "0 failed by 0 exit 7"},
-        {FAILS FAILS "warning +9", "0 warned exit 0"},
+        {FAILS FAILS "warning +9", "0 failed by 0 exit 7"},
     };
     CHECK_CASES(cases, starts_of);
 }
