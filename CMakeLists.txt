@@ -72,9 +72,13 @@ add_executable(trainrun src/cli/main.c)
 target_link_libraries(trainrun PRIVATE trainrun_core)
 target_link_options(trainrun PRIVATE LINKER:--as-needed)
 
+add_executable(simulated_agents EXCLUDE_FROM_ALL scripts/simulated_agents.c)
+target_link_libraries(simulated_agents PRIVATE trainrun_core)
+
 add_subdirectory(examples)
 include(scripts/install.cmake)
 if(TRAINRUN_DEVELOPER)
   enable_testing()
   add_subdirectory(tests)
+  set_target_properties(simulated_agents PROPERTIES EXCLUDE_FROM_ALL OFF)
 endif()

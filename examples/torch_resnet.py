@@ -30,7 +30,8 @@ from torch import Tensor, nn  # noqa: E402
 RANK = int(os.environ.get("RANK", 0))
 WORLD_SIZE = int(os.environ.get("WORLD_SIZE", 1))
 HALF_TYPES = {"fp16": torch.float16, "bf16": torch.bfloat16}
-# What a checkpoint must share with the run that resumes it. The length of the run may change.
+# What a checkpoint must share with the run that resumes it. The length of the run may change, and so may the
+# split of the global batch.
 SETTINGS = ("batch_size", "grad_accum", "lr", "precision", "layout", "seed", "synthetic")
 
 
@@ -104,6 +105,12 @@ class Block(nn.Module):
         return torch.relu(self.body(images) + self.shortcut(images))
 
 
+def experiment_of(settings: dict[str, Any]) -> dict[str, Any]:
+    split = ("batch_size", "grad_accum", "ranks")
+    rest = {name: value for name, value in settings.items() if name not in split}
+    return {"global batch": math.prod(settings[name] for name in split), **rest}
+
+
 class Trainer:
     def __init__(self, flags: argparse.Namespace, device: torch.device) -> None:
         self.flags, self.device, self.step = flags, device, 0
@@ -128,8 +135,9 @@ class Trainer:
         if self.path.exists():
             try:
                 saved = torch.load(self.path, map_location=self.device, weights_only=True)
-                changed = [f"{name} {saved['settings'][name]}, not {value}"
-                           for name, value in self.settings.items() if saved["settings"][name] != value]
+                before = experiment_of(saved["settings"])
+                changed = [f"{name} {before[name]}, not {value}"
+                           for name, value in experiment_of(self.settings).items() if before[name] != value]
             except Exception as error:  # torch.load raises a different kind for each kind of damage
                 refuse(f"cannot read {self.path}: {error}\nRemove it, or name another --checkpoint-dir.")
             if changed:

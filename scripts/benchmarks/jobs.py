@@ -6,7 +6,7 @@ import os
 import shutil
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from .measure import Bench, BenchError, Command, Process, comparison, descendants, interleaved, run_time, running
@@ -107,9 +107,8 @@ def idle(bench: Bench) -> str:
     return comparison("per second", counts)
 
 
-def output(bench: Bench) -> str:
-    """Tagged output of 4 ranks, in blocks of 4 KiB, to a file in memory, less the time of a silent job"""
-    payload = len(LINE) * bench.rounds(OUTPUT_LINES)
+def rates(bench: Bench, payload: int, commands_for: Callable[..., dict[str, Command]]) -> dict[str, float]:
+    """Bytes per second, where each of OUTPUT_RANKS ranks writes `payload`."""
     sizes = {bench.scratch / "lines": payload, bench.scratch / "nothing": 0}
     for path, size in sizes.items():
         path.write_bytes(LINE * (size // len(LINE)))
@@ -120,16 +119,20 @@ def output(bench: Bench) -> str:
             received = os.fstat(sink.fileno()).st_size
         for log in bench.scratch.glob("torchrun-logs/**/*.log"):
             log.unlink()
-        if f"if={bench.scratch / 'lines'}" in command.words and received <= payload * OUTPUT_RANKS:
+        if f"if={bench.scratch / 'lines'}" in command.words and received < payload * OUTPUT_RANKS:
             raise BenchError(f"{command.words[0]} lost output: only {received} bytes came")
         return elapsed
 
     commands = {(name, size): command for path, size in sizes.items()
-                for name, command in launchers(bench, OUTPUT_RANKS, "/bin/dd", f"if={path}", "bs=4096", "status=none",
-                                               tagged=True).items()}
-    times = interleaved(commands, bench.rounds(3), seconds)
-    rates = {name: payload * OUTPUT_RANKS / (times[name, payload] - times[name, 0]) for name, _ in times}
-    return comparison("MB/s", rates, scale=1e-6)
+                for name, command in commands_for("/bin/dd", f"if={path}", "bs=4096", "status=none").items()}
+    times = interleaved(commands, bench.rounds(7), seconds)
+    return {name: payload * OUTPUT_RANKS / (times[name, payload] - times[name, 0]) for name, _ in times}
+
+
+def output(bench: Bench) -> str:
+    """Tagged output of 4 ranks, in blocks of 4 KiB, to a file in memory, less the time of a silent job"""
+    return comparison("MB/s", rates(bench, len(LINE) * bench.rounds(OUTPUT_LINES),
+                                    lambda *worker: launchers(bench, OUTPUT_RANKS, *worker, tagged=True)), scale=1e-6)
 
 
 def first_step_seconds(command: Command) -> float:

@@ -23,7 +23,7 @@ static const double LEFTOVER_SECONDS = 2; /* for a daemon to heed SIGTERM */
 struct agent {
     struct agent_setup setup;
     struct ranks ranks;
-    struct node_result result;
+    struct results result;
     long oom_kills; /* the cgroup's count at the start of the attempt */
 
     enum phase phase;
@@ -55,16 +55,16 @@ struct agent *agent_new(const struct agent_setup *setup)
     return agent;
 }
 
-bool agent_start(struct agent *agent, int attempt)
+bool agent_start(struct agent *agent, struct rank_plans ranks, int attempt, int log_number)
 {
-    agent->result =
-        (struct node_result){machine_host_name(), agent->ranks.items, .count = agent->setup.ranks.count};
+    agent->ranks.plans = ranks;
+    agent->result = (struct results){agent->ranks.items, ranks.count, .troubled_node = -1};
     agent->oom_kills = cgroup_oom_kills(agent->setup.machine);
     agent->sent = 0;
     agent->endings_taken = 0;
     agent->gone_taken = false;
     enter(agent, PHASE_RUNNING, NEVER);
-    return ranks_start(&agent->ranks, agent->setup.output, attempt, &agent->result.start_error);
+    return ranks_start(&agent->ranks, agent->setup.output, attempt, log_number, &agent->result.trouble);
 }
 
 void agent_stop(struct agent *agent, int signal, double seconds)
@@ -177,7 +177,7 @@ void agent_advance(struct agent *agent)
     if (clock_now() < agent->deadline)
         return;
     if (agent->phase == PHASE_KILLING) {
-        agent->result.stuck = true;
+        agent->result.stuck_on = machine_host_name();
         drain(agent);
     } else {
         agent->result.allowed = agent->stop_seconds;
@@ -220,7 +220,7 @@ bool agent_is_idle(const struct agent *agent)
     return agent->phase == PHASE_DRAINING && output_is_drained(agent->setup.output);
 }
 
-const struct node_result *agent_result(const struct agent *agent)
+const struct results *agent_result(const struct agent *agent)
 {
     return &agent->result;
 }

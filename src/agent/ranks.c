@@ -23,11 +23,11 @@ struct ranks ranks_new(struct rank_plans plans, const struct config *config, str
 }
 
 /* Returns 0 or an errno value. */
-static int start_rank(struct ranks *ranks, struct output *output, size_t index, int attempt)
+static int start_rank(struct ranks *ranks, struct output *output, size_t index, int attempt, int log_number)
 {
     const struct rank_plan *rank = &ranks->plans.items[index];
     int ends[2], input = rank->rank == ranks->stdin_rank ? SPAWN_INHERIT : SPAWN_NOTHING;
-    if (!output_connect(output, index, attempt, ends))
+    if (!output_connect(output, index, log_number, ends))
         return errno;
     pid_t pid = ranks->spawner->start(
         ranks->spawner, &(struct rank_start){index, rank, ranks->config, attempt, input, ends[0], ends[1]});
@@ -54,15 +54,17 @@ static void reap_early_endings(struct ranks *ranks)
         ranks_reap(ranks, info.si_pid);
 }
 
-bool ranks_start(struct ranks *ranks, struct output *output, int attempt, struct error *error)
+bool ranks_start(struct ranks *ranks, struct output *output, int attempt, int log_number, struct error *error)
 {
+    const char *host = machine_host_name();
     for (size_t i = 0; i < ranks->plans.count; i++) {
         const struct rank_plan *rank = &ranks->plans.items[i];
-        ranks->items[i] = (struct rank_result){rank->rank, rank->local_rank, .program = rank->argv.items[0]};
+        ranks->items[i] =
+            (struct rank_result){rank->rank, rank->local_rank, host, .program = rank->argv.items[0]};
     }
     ranks->running = ranks->ended = 0;
     for (size_t i = 0; i < ranks->plans.count; i++) {
-        int code = start_rank(ranks, output, i, attempt);
+        int code = start_rank(ranks, output, i, attempt, log_number);
         if (code) {
             FAIL_WITH(error, STATUS_INTERNAL, "cannot start rank %d: %s", ranks->items[i].rank,
                       strerror(code));

@@ -21,7 +21,8 @@ struct ranks {
 struct ranks ranks_new(struct rank_plans plans, const struct config *config, struct spawner *spawner,
                        int stdin_rank);
 /* On failure, the ranks that were started keep running. */
-bool ranks_start(struct ranks *ranks, struct output *output, int attempt, struct error *error);
+bool ranks_start(struct ranks *ranks, struct output *output, int attempt, int log_number,
+                 struct error *error);
 /* Reaps every child that has ended, rank or not. `first` is the sender of the SIGCHLD, or 0. */
 void ranks_reap(struct ranks *ranks, pid_t first);
 

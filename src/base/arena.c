@@ -2,12 +2,11 @@
 
 #include <stdalign.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#include "trainrun/base/error.h"
+#include "trainrun/base/heap.h"
 
 /* Under a sanitizer each allocation gets a block of its own, so that overruns are seen. */
 #ifdef TRAINRUN_SANITIZE
@@ -27,17 +26,9 @@ static char *spare;
 static size_t spare_size;
 static size_t used;
 
-static _Noreturn void out_of_memory(void)
-{
-    fputs("trainrun: error: out of memory\n", stderr);
-    _Exit(STATUS_INTERNAL);
-}
-
 static void *allocate_alone(size_t size)
 {
-    struct block *block = calloc(1, sizeof *block + size);
-    if (!block)
-        out_of_memory();
+    struct block *block = heap_checked(calloc(1, sizeof *block + size));
     block->next = blocks;
     blocks = block;
     return block->data;
@@ -47,7 +38,7 @@ void *arena_alloc(size_t count, size_t size)
 {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
-        out_of_memory();
+        heap_exhausted();
     size_t padded = bytes ? (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT : ALIGNMENT;
     used += padded;
     if (padded > BLOCK_SIZE / 4)
@@ -57,7 +48,7 @@ void *arena_alloc(size_t count, size_t size)
         spare =
             mmap(NULL, BLOCK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
         if (spare == MAP_FAILED)
-            out_of_memory();
+            heap_exhausted();
         spare_size = BLOCK_SIZE;
     }
     spare += padded;

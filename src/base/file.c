@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "trainrun/base/buffer.h"
+#include "trainrun/base/heap.h"
 #include "trainrun/base/path.h"
 
 char *file_read(const char *path, size_t limit, size_t *length)
@@ -157,27 +158,42 @@ bool file_write_all(int descriptor, const char *bytes, size_t length)
     return true;
 }
 
-bool file_replace(const char *path, const char *text, struct error *error)
+bool file_begin_draft(const char *path, struct draft *draft, struct error *error)
 {
     if (!file_make_folders(path_folder(path), error))
         return false;
     /* A random name, since hosts that share the folder may write the same file at once. */
-    char *draft = text_format("%s/.trainrun-XXXXXX", path_folder(path));
-    int descriptor = mkostemp(draft, O_CLOEXEC);
+    char *name = text_format("%s/.trainrun-XXXXXX", path_folder(path));
+    int descriptor = mkostemp(name, O_CLOEXEC);
     if (descriptor < 0)
         return FAIL_WITH(error, STATUS_INTERNAL, "cannot write '%s': %s", path, strerror(errno));
     mode_t mask = umask(0);
     umask(mask);
     fchmod(descriptor, 0666 & ~mask);
-    int code = file_write_all(descriptor, text, strlen(text)) && fsync(descriptor) == 0 ? 0 : errno;
-    if (close(descriptor) != 0 && !code)
+    *draft = (struct draft){path, name, heap_checked(fdopen(descriptor, "w"))};
+    return true;
+}
+
+bool file_finish_draft(struct draft draft, struct error *error)
+{
+    bool written = fflush(draft.stream) == 0 && !ferror(draft.stream) && fsync(fileno(draft.stream)) == 0;
+    int code = written ? 0 : errno;
+    if (fclose(draft.stream) != 0 && written)
         code = errno;
-    if (!code && rename(draft, path) != 0)
-        code = errno;
-    if (!code)
+    if (written && !code && rename(draft.name, draft.path) == 0)
         return true;
-    unlink(draft);
-    return FAIL_WITH(error, STATUS_INTERNAL, "cannot write '%s': %s", path, strerror(code));
+    code = code ? code : errno;
+    unlink(draft.name);
+    return FAIL_WITH(error, STATUS_INTERNAL, "cannot write '%s': %s", draft.path, strerror(code));
+}
+
+bool file_replace(const char *path, const char *text, struct error *error)
+{
+    struct draft draft;
+    if (!file_begin_draft(path, &draft, error))
+        return false;
+    fputs(text, draft.stream);
+    return file_finish_draft(draft, error);
 }
 
 bool file_holds_files(const char *folder)

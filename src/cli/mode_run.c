@@ -19,7 +19,7 @@ static int use_plan(const struct request *request, const struct plan *plan, stru
     if (config->sbatch.value)
         return mode_sbatch(request, plan, typed);
     if (!config->dry_run.value)
-        return launch_plan(plan, &request->machine);
+        return launch_plan(request, plan);
     if (text_equal(config->dry_run.value, "json"))
         puts(json_finish(print_as_json(plan)));
     else

@@ -74,6 +74,8 @@ static void add_resources(struct buffer *out, const struct request *request, con
     buffer_add(out, "\n#SBATCH --output=%x-%j.out\n#SBATCH --open-mode=append");
     if (config->requeue.value)
         buffer_format(out, "\n#SBATCH --requeue\n#SBATCH --signal=B:USR1@%d", warning_lead(config));
+    if (config->min_nodes.value)
+        buffer_add(out, "\n#SBATCH --no-kill");
 }
 
 static bool add_launcher_args(struct buffer *out, struct words words, struct error *error)

@@ -1,5 +1,7 @@
 #include "trainrun/cluster/engine.h"
 
+#include <string.h>
+
 #define ADDRESS(name) &engine_##name,
 #define NAME(name) #name,
 const struct engine *const engine_table[] = {ENGINE_ROWS(ADDRESS) NULL};
@@ -24,5 +26,14 @@ const struct dialect *engine_dialect_at(size_t index)
         for (const struct dialect *const *dialect = (*engine)->dialects; dialect && *dialect; dialect++)
             if (index-- == 0)
                 return *dialect;
+    return NULL;
+}
+
+const char *engine_find_flag(struct words words, const char *const *flags)
+{
+    for (size_t i = 0; i < words.count; i++)
+        for (const char *const *flag = flags; *words.items[i] == '-' && *flag; flag++)
+            if (text_starts_with(words.items[i] + strspn(words.items[i], "-"), *flag))
+                return words.items[i];
     return NULL;
 }

@@ -7,6 +7,8 @@
 
 /* Whether the end of a rank's stderr says that another rank went away. */
 bool blame_lost_peer(const char *last_words);
+/* The same for the memory of its device. */
+bool blame_ran_out_of_memory(const char *last_words);
 
 /* Whether the scheduler's warning accounts for it: the rank saved its state and exited, had no handler for
  * the signal yet, or lost a peer that did either. */

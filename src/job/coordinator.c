@@ -63,7 +63,7 @@ static void begin_attempt(struct turn *turn, int number)
     struct coordinator *self = turn->self;
     self->attempt = (struct attempt){.number = number};
     self->ended = self->judged = 0;
-    self->ranks_gone = self->signal_overdue = false;
+    self->ranks_gone = self->signal_overdue = self->step_stopped = self->agent_lost = false;
     self->started = turn->now;
     enter(turn, STATE_STARTING, NEVER);
     command(turn, (struct command){.kind = COMMAND_START});
@@ -150,10 +150,52 @@ static void run(struct turn *turn)
     review_endings(turn);
 }
 
+/* When one of its tasks dies, the scheduler stops the others, whose ranks may have missed their peers first.
+ */
+static bool follows_from_elsewhere(const struct coordinator *self)
+{
+    if (self->attempt.verdict == VERDICT_STOPPED)
+        return !self->stop_requests;
+    return self->attempt.verdict == VERDICT_FAILED && !blame_is_own_fault(self->attempt.culprit);
+}
+
 static void give_up_start(struct turn *turn)
 {
+    const struct coordinator *self = turn->self;
+    if (self->attempt.verdict != VERDICT_FINISHED && !follows_from_elsewhere(self))
+        return;
     decide(turn, VERDICT_BROKEN);
-    stop_ranks(turn, SIGTERM, grace(turn));
+    turn->self->attempt.status = turn->event.status;
+    if (self->state < STATE_ENDING)
+        stop_ranks(turn, SIGTERM, grace(turn));
+}
+
+/* After the warning the job is requeued all the same, and the others may be saving. */
+static void lose_agent(struct turn *turn)
+{
+    struct coordinator *self = turn->self;
+    enum verdict verdict = self->attempt.verdict;
+    if (verdict == VERDICT_FINISHED || verdict == VERDICT_LOST || follows_from_elsewhere(self)) {
+        decide(turn, self->warning_came ? VERDICT_WARNED : VERDICT_LOST);
+        self->attempt.status = turn->event.status;
+    }
+    self->agent_lost = true;
+    self->step_stopped = false;
+    if (self->state < STATE_ENDING && self->attempt.verdict == VERDICT_LOST)
+        stop_ranks(turn, SIGTERM, grace(turn));
+}
+
+static void note_step_stop(struct turn *turn)
+{
+    struct coordinator *self = turn->self;
+    if (self->step_stopped || self->agent_lost)
+        return;
+    self->step_stopped = true;
+    if (self->attempt.verdict == VERDICT_FINISHED || self->attempt.verdict == VERDICT_WARNED) {
+        decide(turn, VERDICT_STOPPED);
+        self->attempt.stop_signal = turn->event.signal;
+    }
+    stop_ranks(turn, turn->event.signal, grace(turn));
 }
 
 static void note_ending(struct turn *turn)
@@ -224,7 +266,7 @@ static void checkpoint(struct turn *turn)
 
 static void end_checkpoint(struct turn *turn)
 {
-    stop_ranks(turn, SIGTERM, clock_earlier(grace(turn), AFTER_WARNING_SECONDS));
+    stop_ranks(turn, SIGTERM, coordinator_grace_after_warning(turn->self->config));
 }
 
 static void end_tracing(struct turn *turn)
@@ -239,7 +281,9 @@ static void obey_stop(struct turn *turn, int signal)
     if (self->stop_requests & 1U << signal)
         return;
     self->stop_requests |= 1U << signal;
-    if (self->attempt.verdict == VERDICT_FINISHED || self->attempt.verdict == VERDICT_WARNED) {
+    enum verdict verdict = self->attempt.verdict;
+    /* A cancellation may kill the engine before it reaches us. */
+    if (verdict == VERDICT_FINISHED || verdict == VERDICT_WARNED || verdict == VERDICT_LOST) {
         decide(turn, VERDICT_STOPPED);
         self->attempt.stop_signal = signal;
     }
@@ -274,7 +318,7 @@ static void abandon(struct turn *turn)
 /* In a step, every task would say so. A failure is news from this one alone. */
 static void tell_wait(struct turn *turn)
 {
-    if (turn->self->attempt.verdict == VERDICT_FAILED || !turn->self->charge.in_step)
+    if (turn->self->attempt.verdict == VERDICT_FAILED || !turn->self->charge.is_task)
         command(turn, (struct command){COMMAND_TELL_WAIT, .seconds = turn->event.seconds});
 }
 
@@ -284,19 +328,36 @@ static void report(struct turn *turn)
     command(turn, (struct command){.kind = COMMAND_REPORT});
 }
 
-static bool may_restart(const struct coordinator *self, bool stuck)
+static bool may_go_on(const struct coordinator *self, bool stuck)
 {
     const struct attempt *attempt = &self->attempt;
-    if (attempt->number >= self->config->max_restarts.value || self->stop_requests || self->warning_came ||
-        stuck)
+    if (self->stop_requests || self->step_stopped || self->warning_came || stuck)
         return false;
-    return attempt->verdict == VERDICT_HUNG ||
+    return attempt->verdict == VERDICT_HUNG || attempt->verdict == VERDICT_LOST ||
            (attempt->verdict == VERDICT_FAILED && !attempt->culprit.never_ran);
 }
 
 static void end(struct turn *turn)
 {
     enter(turn, STATE_DONE, NEVER);
+}
+
+static void plan(struct turn *turn)
+{
+    enter(turn, STATE_PLANNING, NEVER);
+    command(turn, (struct command){.kind = COMMAND_PLAN});
+}
+
+/* The start waits for the next round, so that a signal that came meanwhile is seen first. */
+static void get_ready(struct turn *turn)
+{
+    turn->self->restarts += !turn->event.is_free;
+    enter(turn, STATE_READY, NEVER);
+}
+
+static void close_down(struct turn *turn)
+{
+    enter(turn, STATE_CLOSING, NEVER);
 }
 
 static void restart(struct turn *turn)
@@ -308,24 +369,30 @@ static void restart(struct turn *turn)
 static double take_pause(struct coordinator *self)
 {
     bool at_once =
-        self->attempt.verdict == VERDICT_FAILED && self->attempt.decided - self->started < AT_ONCE_SECONDS;
+        self->attempt.verdict != VERDICT_HUNG && self->attempt.decided - self->started < AT_ONCE_SECONDS;
     double pause = at_once ? self->pause : 0;
     self->pause = pause > 0 ? clock_earlier(2 * pause, LONGEST_PAUSE_SECONDS) : FIRST_PAUSE_SECONDS;
     return pause;
 }
 
-static void restart_or_end(struct turn *turn)
+/* A smaller batch and the loss of a node need no restart to be left. Only the planner finds out about the
+ * node. */
+static void go_on_or_end(struct turn *turn)
 {
-    if (!may_restart(turn->self, turn->event.stuck)) {
+    struct coordinator *self = turn->self;
+    bool has_restart = coordinator_has_restart(self);
+    self->shrinks_batch = self->config->fit_batch.value && turn->event.out_of_memory;
+    if (!may_go_on(self, turn->event.stuck) ||
+        !(has_restart || self->shrinks_batch || self->config->min_nodes.value)) {
         end(turn);
         return;
     }
-    double pause = take_pause(turn->self);
+    double pause = has_restart && !self->shrinks_batch ? take_pause(self) : 0;
     if (pause > 0) {
         enter(turn, STATE_PAUSING, pause);
         command(turn, (struct command){COMMAND_TELL_PAUSE, .seconds = pause});
     } else {
-        restart(turn);
+        plan(turn);
     }
 }
 
@@ -342,7 +409,6 @@ typedef void handler(struct turn *turn);
  */
 static handler *const transitions[STATE_COUNT][EVENT_COUNT] = {
     [STATE_STARTING][EVENT_STARTED] = run,
-    [STATE_STARTING][EVENT_NOT_STARTED] = give_up_start,
 
     [STATE_RUNNING][EVENT_DEADLINE] = listen,
     [STATE_RUNNING][EVENT_HEARD] = judge_silence,
@@ -360,20 +426,29 @@ static handler *const transitions[STATE_COUNT][EVENT_COUNT] = {
     [STATE_ENDING][EVENT_SLOW_STOP] = tell_wait,
     [STATE_ENDING][EVENT_IDLE] = report,
 
-    [STATE_REPORTING][EVENT_IDLE] = restart_or_end,
+    [STATE_REPORTING][EVENT_IDLE] = go_on_or_end,
 
-    [STATE_PAUSING][EVENT_DEADLINE] = restart,
+    [STATE_PAUSING][EVENT_DEADLINE] = plan,
     [STATE_PAUSING][EVENT_STOP] = end,
     [STATE_PAUSING][EVENT_ABANDONED] = end,
     [STATE_PAUSING][EVENT_WARNING] = warn_in_pause,
+
+    [STATE_PLANNING][EVENT_PLANNED] = get_ready,
+    [STATE_PLANNING][EVENT_NOT_PLANNED] = close_down,
+
+    [STATE_READY][EVENT_IDLE] = restart,
+    [STATE_READY][EVENT_STOP] = end,
+    [STATE_READY][EVENT_ABANDONED] = end,
+    [STATE_READY][EVENT_WARNING] = warn_in_pause,
+
+    [STATE_CLOSING][EVENT_IDLE] = end,
 };
 
 static handler *const in_any_state[EVENT_COUNT] = {
-    [EVENT_RANK_ENDED] = note_ending,
-    [EVENT_RANKS_GONE] = note_ranks_gone,
-    [EVENT_STOP] = stop,
-    [EVENT_ABANDONED] = abandon,
-    [EVENT_WARNING] = note_warning,
+    [EVENT_NOT_STARTED] = give_up_start,   [EVENT_LOST] = lose_agent,
+    [EVENT_STEP_STOPPED] = note_step_stop, [EVENT_RANK_ENDED] = note_ending,
+    [EVENT_RANKS_GONE] = note_ranks_gone,  [EVENT_STOP] = stop,
+    [EVENT_ABANDONED] = abandon,           [EVENT_WARNING] = note_warning,
     [EVENT_RESUMED] = put_off_deadline,
 };
 
@@ -398,14 +473,24 @@ struct commands coordinator_handle(struct coordinator *coordinator, struct event
     return turn.commands;
 }
 
-bool coordinator_stop_is_quiet(bool in_step, int signal)
+bool coordinator_has_restart(const struct coordinator *coordinator)
 {
-    return in_step && signal == SIGTERM;
+    return coordinator->restarts < coordinator->config->max_restarts.value;
 }
 
-int coordinator_stop_status(bool in_step, int signal)
+double coordinator_grace_after_warning(const struct config *config)
 {
-    return coordinator_stop_is_quiet(in_step, signal) ? 1 : STATUS_SIGNAL + signal;
+    return clock_earlier(config->grace.value, AFTER_WARNING_SECONDS);
+}
+
+bool coordinator_stop_is_quiet(bool is_task, int signal)
+{
+    return is_task && signal == SIGTERM;
+}
+
+int coordinator_stop_status(bool is_task, int signal)
+{
+    return coordinator_stop_is_quiet(is_task, signal) ? 1 : STATUS_SIGNAL + signal;
 }
 
 int coordinator_status(const struct coordinator *coordinator)
@@ -417,9 +502,10 @@ int coordinator_status(const struct coordinator *coordinator)
     case VERDICT_HUNG:
         return STATUS_HANG;
     case VERDICT_STOPPED:
-        return coordinator_stop_status(coordinator->charge.in_step, attempt->stop_signal);
+        return coordinator_stop_status(coordinator->charge.is_task, attempt->stop_signal);
     case VERDICT_BROKEN:
-        return STATUS_INTERNAL;
+    case VERDICT_LOST:
+        return attempt->status;
     case VERDICT_FINISHED:
     case VERDICT_WARNED:
         break;

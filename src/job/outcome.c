@@ -1,61 +1,30 @@
+/* One attempt of a large job is megabytes of text, so the file is never held in memory. It ends in a footer
+ * of a fixed size, and a new attempt goes between a copy of the rest and a new footer. */
 #include "outcome.h"
 
-#include <cjson/cJSON.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "trainrun/base/env.h"
 #include "trainrun/base/file.h"
+#include "trainrun/doc/json.h"
+#include "trainrun/plan/plan.h"
 #include "trainrun/process/signals.h"
 
 enum { OUTCOME_VERSION = 1 };
 
-static cJSON *number_or_null(bool known, double value)
-{
-    return known ? cJSON_CreateNumber(value) : cJSON_CreateNull();
-}
+#define BEFORE_LATEST "\n], \"latest_attempt\": "
+#define BEFORE_STATUS ", \"status\": "
+#define FOOTER BEFORE_LATEST "%9d" BEFORE_STATUS "%3d}\n"
+enum {
+    STATUS_AT = sizeof BEFORE_LATEST BEFORE_STATUS - 1 + 9,
+    FOOTER_BYTES = STATUS_AT + sizeof "123}\n" - 1
+};
 
-static cJSON *describe_rank(const struct rank_result *rank)
-{
-    bool ended = rank->state == RANK_ENDED;
-    long long milliseconds = (long long)((rank->ended - rank->started) * 1000);
-    cJSON *entry = cJSON_CreateObject();
-    cJSON_AddNumberToObject(entry, "rank", rank->rank);
-    cJSON_AddNumberToObject(entry, "local_rank", rank->local_rank);
-    cJSON_AddItemToObject(entry, "pid", number_or_null(rank->state != RANK_UNSTARTED, rank->pid));
-    cJSON_AddItemToObject(entry, "status", number_or_null(ended, rank->status));
-    cJSON_AddItemToObject(entry, "signal",
-                          rank->signal ? cJSON_CreateString(signal_name(rank->signal)) : cJSON_CreateNull());
-    cJSON_AddBoolToObject(entry, "forced", rank->forced);
-    cJSON_AddItemToObject(entry, "seconds", number_or_null(ended, (double)milliseconds / 1000));
-    return entry;
-}
-
-static cJSON *describe_attempt(const struct attempt *attempt, const struct node_result *node, int status)
-{
-    static const char *const results[] = {
-        [VERDICT_FINISHED] = "finished", [VERDICT_FAILED] = "failed", [VERDICT_HUNG] = "hung",
-        [VERDICT_STOPPED] = "stopped",   [VERDICT_WARNED] = "warned", [VERDICT_BROKEN] = "not started"};
-    cJSON *entry = cJSON_CreateObject();
-    cJSON_AddNumberToObject(entry, "attempt", attempt->number);
-    cJSON_AddStringToObject(entry, "result", results[attempt->verdict]);
-    cJSON_AddNumberToObject(entry, "status", status);
-    cJSON_AddItemToObject(
-        entry, "failed_rank",
-        number_or_null(attempt->verdict == VERDICT_FAILED, node->ranks[attempt->culprit.index].rank));
-    cJSON *list = cJSON_AddArrayToObject(entry, "ranks");
-    for (size_t i = 0; i < node->count; i++)
-        cJSON_AddItemToArray(list, describe_rank(&node->ranks[i]));
-    return entry;
-}
-
-static cJSON *new_outcome(const char *host)
-{
-    cJSON *json = cJSON_CreateObject();
-    cJSON_AddNumberToObject(json, "version", OUTCOME_VERSION);
-    cJSON_AddStringToObject(json, "host", host);
-    cJSON_AddNullToObject(json, "status");
-    cJSON_AddArrayToObject(json, "attempts");
-    return json;
-}
+struct footer {
+    long place; /* 0 where the file is missing, or not ours */
+    int latest, status;
+};
 
 /* Nodes may share the folder. */
 static const char *path_in(const char *folder, int first_rank)
@@ -65,20 +34,127 @@ static const char *path_in(const char *folder, int first_rank)
     return text_format("%s/outcome.rank-%d.json", folder, first_rank);
 }
 
-bool outcome_add_attempt(struct outcome *outcome, const struct coordinator *coordinator,
-                         const struct node_result *node, struct error *error)
+static struct footer read_footer(const char *path)
 {
-    int status = coordinator_status(coordinator);
-    if (!outcome->json)
-        outcome->json = new_outcome(env_hide(node->host, outcome->secrets));
-    cJSON_ReplaceItemInObjectCaseSensitive(outcome->json, "status", cJSON_CreateNumber(status));
-    cJSON_AddItemToArray(cJSON_GetObjectItemCaseSensitive(outcome->json, "attempts"),
-                         describe_attempt(&coordinator->attempt, node, status));
-    /* The text grows with each attempt, so it stays out of the arena. */
-    char *text = cJSON_Print(outcome->json);
-    if (!text)
-        return FAIL_WITH(error, STATUS_INTERNAL, "cannot write the outcome: out of memory");
-    bool written = file_replace(path_in(outcome->folder, node->ranks[0].rank), text, error);
-    cJSON_free(text);
-    return written;
+    struct footer footer = {0};
+    char text[FOOTER_BYTES + 1] = {0};
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return footer;
+    if (fseek(file, -FOOTER_BYTES, SEEK_END) == 0 && fread(text, FOOTER_BYTES, 1, file) == 1 &&
+        text_starts_with(text, BEFORE_LATEST))
+        footer =
+            (struct footer){ftell(file) - FOOTER_BYTES, (int)strtol(text + strlen(BEFORE_LATEST), NULL, 10),
+                            (int)strtol(text + STATUS_AT, NULL, 10)};
+    fclose(file);
+    return footer;
+}
+
+int outcome_count(const char *folder, int first_rank)
+{
+    struct footer footer = folder ? read_footer(path_in(folder, first_rank)) : (struct footer){0};
+    return footer.place ? footer.latest + 1 : 0;
+}
+
+bool outcome_has_failed(const char *folder)
+{
+    return read_footer(path_in(folder, 0)).status;
+}
+
+static bool copy_earlier(const char *path, FILE *out)
+{
+    char block[BUFSIZ];
+    size_t left = (size_t)read_footer(path).place;
+    FILE *file = left ? fopen(path, "re") : NULL;
+    if (!file)
+        return false;
+    for (size_t length; (length = fread(block, 1, left < sizeof block ? left : sizeof block, file));
+         left -= length)
+        fwrite(block, 1, length, out);
+    fclose(file);
+    return true;
+}
+
+static const char *quoted_host(const struct job *job, const char *host)
+{
+    return json_finish(json_text(host ? env_hide(host, job->secrets) : NULL));
+}
+
+static void put_number(FILE *out, const char *key, bool is_known, int number)
+{
+    if (is_known)
+        fprintf(out, ", \"%s\": %d", key, number);
+    else
+        fprintf(out, ", \"%s\": null", key);
+}
+
+static void put_rank(FILE *out, const struct rank_result *rank, const char *host)
+{
+    bool ended = rank->state == RANK_ENDED;
+    fprintf(out, "\n    {\"rank\": %d", rank->rank);
+    put_number(out, "local_rank", rank->host, rank->local_rank);
+    fprintf(out, ", \"host\": %s", host);
+    put_number(out, "pid", rank->state != RANK_UNSTARTED, rank->pid);
+    put_number(out, "status", ended, rank->status);
+    if (rank->signal)
+        fprintf(out, ", \"signal\": \"%s\"", signal_name(rank->signal));
+    else
+        fputs(", \"signal\": null", out);
+    fprintf(out, ", \"forced\": %s", rank->forced ? "true" : "false");
+    if (ended)
+        fprintf(out, ", \"seconds\": %.3f}", rank->ended - rank->started);
+    else
+        fputs(", \"seconds\": null}", out);
+}
+
+static void put_split(FILE *out, const struct table *values)
+{
+    for (const char *const *name =
+             LIST_OF("nodes", "world_size", "batch_size", "grad_accum", "global_batch_size", "scaled_lr");
+         *name; name++) {
+        const struct planned_value *planned = table_get(values, *name);
+        fprintf(out, ", \"%s\": %s", *name, planned ? json_finish(json_value(planned->value)) : "null");
+    }
+}
+
+static void put_attempt(FILE *out, const struct job *job, struct outcome_entry entry)
+{
+    static const char *const names[] = {
+        [VERDICT_FINISHED] = "finished", [VERDICT_FAILED] = "failed", [VERDICT_HUNG] = "hung",
+        [VERDICT_STOPPED] = "stopped",   [VERDICT_WARNED] = "warned", [VERDICT_BROKEN] = "not started",
+        [VERDICT_LOST] = "lost"};
+    const struct rank_result *ranks = entry.results->ranks;
+    bool failed = entry.attempt->verdict == VERDICT_FAILED;
+    fprintf(out, "\n  {\"attempt\": %d, \"result\": \"%s\", \"status\": %d", entry.number,
+            names[entry.attempt->verdict], entry.status);
+    put_number(out, "failed_rank", failed, ranks[failed ? entry.attempt->culprit.index : 0].rank);
+    if (job->values)
+        put_split(out, job->values);
+    fputs(", \"ranks\": [", out);
+    const char *host = NULL;
+    for (size_t i = 0; i < entry.results->count; i++) {
+        if (!i || !text_equal(ranks[i].host, ranks[i - 1].host))
+            host = quoted_host(job, ranks[i].host);
+        fputs(i ? "," : "", out);
+        put_rank(out, &ranks[i], host);
+    }
+    fputs("]}", out);
+}
+
+bool outcome_add(const struct job *job, struct outcome_entry entry, struct error *error)
+{
+    if (!job->work->record_folder)
+        return true;
+    const char *path = path_in(job->work->record_folder, entry.results->ranks[0].rank);
+    struct draft draft;
+    if (!file_begin_draft(path, &draft, error))
+        return false;
+    if (entry.number && copy_earlier(path, draft.stream))
+        fputc(',', draft.stream);
+    else
+        fprintf(draft.stream, "{\"version\": %d, \"host\": %s, \"attempts\": [", OUTCOME_VERSION,
+                quoted_host(job, machine_host_name()));
+    put_attempt(draft.stream, job, entry);
+    fprintf(draft.stream, FOOTER, entry.number, entry.status);
+    return file_finish_draft(draft, error);
 }

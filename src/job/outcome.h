@@ -4,15 +4,20 @@
 
 #include "trainrun/agent/results.h"
 #include "trainrun/job/coordinator.h"
+#include "trainrun/job/job.h"
 
-struct outcome {
-    const char *folder;
-    struct words secrets;
-    struct cJSON *json; /* starts as NULL */
+struct outcome_entry {
+    const struct attempt *attempt;
+    int number; /* as in the names of its logs; 0 starts the file anew */
+    int status;
+    const struct results *results;
 };
 
-/* Adds the attempt, and replaces the file. */
-bool outcome_add_attempt(struct outcome *outcome, const struct coordinator *coordinator,
-                         const struct node_result *node, struct error *error);
+/* Replaces the file with one that has this attempt too. Does nothing for a job with no folder. */
+bool outcome_add(const struct job *job, struct outcome_entry entry, struct error *error);
+/* The number after that of the last attempt in a folder's file, or 0. `folder` may be NULL. */
+int outcome_count(const char *folder, int first_rank);
+/* Whether the file of rank 0 tells of a status other than 0. */
+bool outcome_has_failed(const char *folder);
 
 #endif

@@ -13,8 +13,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "link.h"
+#include "attempts.h"
+#include "linked_agent.h"
 #include "trainrun/job/coordinator.h"
+#include "trainrun/link/message.h"
+#include "trainrun/link/sender.h"
 #include "trainrun/machine/rlimit.h"
 #include "trainrun/machine/shm.h"
 #include "trainrun/process/children.h"
@@ -24,6 +27,9 @@
 
 /* Some containers allow a billion, and some programs close every possible descriptor in turn. */
 enum { ENOUGH_OPEN_FILES = 1024 * 1024 };
+enum { SIGNALS_PER_READ = 16 };
+/* An engine gets TERM when its parent dies, and needs a moment to end its tasks on other nodes. */
+enum { ENGINE_SECONDS = 3 };
 
 struct relay {
     pid_t supervisor;
@@ -31,7 +37,7 @@ struct relay {
     int stop_signal; /* the first that came, or 0 */
     bool ended;      /* the supervisor has, with `wait_status` */
     int wait_status;
-    double deadline; /* for what it left behind to die */
+    double spared_until, deadline; /* for what it left behind to die */
 };
 
 /* Otherwise one of our pipes would become somebody's stdin, stdout or stderr. */
@@ -50,17 +56,26 @@ static bool stdin_is_ours(void)
     return foreground <= 0 || foreground == getpgrp();
 }
 
-static _Noreturn void become_supervisor(const struct job *job, struct link_ends ends)
+static _Noreturn void become_supervisor(const struct job *job, struct relay_ends ends)
 {
     setsid();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     /* Under our own name, `killall -9 trainrun` would leave nobody to clean up. */
     prctl(PR_SET_NAME, "rank-supervisor");
-    bool warned = false;
-    int status = link_run(job, ends, &warned);
-    if (warned)
-        send(ends.relay, "w", 1, MSG_NOSIGNAL);
-    _exit(status);
+    struct job_end end = job->ticket ? linked_agent_run(job, ends) : attempts_run(job, ends);
+    send(ends.socket, &end, sizeof end, MSG_NOSIGNAL);
+    _exit(end.status);
+}
+
+bool relay_read(struct relay_ends *ends, void (*on_signal)(void *context, int number), void *context)
+{
+    unsigned char numbers[SIGNALS_PER_READ];
+    ssize_t count = read(ends->socket, numbers, sizeof numbers);
+    for (ssize_t i = 0; i < count; i++)
+        on_signal(context, numbers[i]);
+    if (count == 0 || (count < 0 && errno != EINTR))
+        ends->socket = -1;
+    return ends->socket >= 0;
 }
 
 static void pass_on(const struct relay *relay, int number)
@@ -119,6 +134,8 @@ static bool supervisor_ended(void *context)
 static bool kill_orphans(void *context)
 {
     const struct relay *relay = context;
+    if (clock_now() < relay->spared_until)
+        return !children_exist();
     return !children_kill(getsid(0)) || clock_now() >= relay->deadline;
 }
 
@@ -131,52 +148,62 @@ static double look_again_soon(void *context, struct pollfd *polls, size_t *count
     return clock_now() + 1;
 }
 
-static int conclude(const struct job *job, struct relay *relay, bool *warned)
+/* The head names the loss. With a status of ours, the engine would cut the other nodes' grace short. */
+static struct job_end tell_of_death(const struct job *job, int signal)
+{
+    if (job->ticket) {
+        sender_say_once(job->ticket->uplink, job->ticket->key,
+                        (struct message){MESSAGE_DIED, .rank = job->ranks.items[0].rank});
+        return (struct job_end){0};
+    }
+    notice("error: the supervisor on %s was killed by %s, and the job with it", machine_host_name(),
+           signal_name(signal));
+    return (struct job_end){.status = STATUS_INTERNAL};
+}
+
+static struct job_end conclude(const struct job *job, struct relay *relay)
 {
     int how = relay->wait_status;
     /* The job may have fallen to us. */
     if (WIFSIGNALED(how) || WEXITSTATUS(how) == STATUS_INTERNAL) {
+        relay->spared_until = job->engine.argv.count ? clock_now() + ENGINE_SECONDS : 0;
         relay->deadline = clock_now() + KILL_WAIT_SECONDS;
         loop_run(
             &(struct loop){relay->signals, relay, kill_orphans, on_signal, .before_wait = look_again_soon});
     }
-    if (WIFSIGNALED(how)) {
-        notice("error: the supervisor on %s was killed by %s, and the job with it", machine_host_name(),
-               signal_name(WTERMSIG(how)));
-        return STATUS_INTERNAL;
-    }
+    if (WIFSIGNALED(how))
+        return tell_of_death(job, WTERMSIG(how));
     /* A socket that was closed with signals unread first gives one error. */
-    char mark;
-    for (int tries = 0; tries < 2 && !*warned; tries++)
-        *warned = recv(relay->socket, &mark, 1, MSG_DONTWAIT) == 1;
-    if (*warned && relay->stop_signal) {
-        /* The cancellation came too late for the supervisor. */
-        *warned = false;
-        return coordinator_stop_status(job->in_step, relay->stop_signal);
-    }
-    return WEXITSTATUS(how);
+    struct job_end end = {.status = WEXITSTATUS(how)};
+    if (recv(relay->socket, &end, sizeof end, MSG_DONTWAIT) < 0)
+        recv(relay->socket, &end, sizeof end, MSG_DONTWAIT);
+    /* The cancellation came too late for the supervisor. */
+    if (end.warned && relay->stop_signal)
+        return (struct job_end){coordinator_stop_status(job->in_step, relay->stop_signal),
+                                .terminated = relay->stop_signal == SIGTERM};
+    return end;
 }
 
-static int cannot_start(void)
+static struct job_end cannot_start(void)
 {
     notice("error: cannot start the supervisor: %s", strerror(errno));
-    return STATUS_INTERNAL;
+    return (struct job_end){.status = STATUS_INTERNAL};
 }
 
-int job_supervise(const struct job *job, bool *warned)
+struct job_end job_supervise(const struct job *job)
 {
-    *warned = false;
     fill_standard_descriptors();
     rlimit_raise_open_files(ENOUGH_OPEN_FILES);
     const char *advice = job->ranks.count > 1 ? shm_advice(job->machine) : NULL;
     if (advice)
         notice("warning: %s", advice);
 
-    int sockets[2], signals = signal_watch(SIGNAL_ANY, 0);
+    unsigned orders = job->ticket && job->work->orders_by_signal ? SIGNAL_ORDER : 0;
+    int sockets[2], signals = signal_watch(SIGNAL_USUAL | orders, orders);
     if (signals < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0)
         return cannot_start();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    struct link_ends ends = {sockets[1], signals, stdin_is_ours()};
+    struct relay_ends ends = {sockets[1], signals, stdin_is_ours()};
     struct relay relay = {.supervisor = fork(), .socket = sockets[0], .signals = signals};
     if (relay.supervisor < 0)
         return cannot_start();
@@ -184,10 +211,10 @@ int job_supervise(const struct job *job, bool *warned)
         close(relay.socket);
         become_supervisor(job, ends);
     }
-    close(ends.relay);
+    close(ends.socket);
     loop_run(&(struct loop){signals, &relay, supervisor_ended, .on_signal = on_signal});
-    int status = conclude(job, &relay, warned);
+    struct job_end end = conclude(job, &relay);
     close(relay.socket);
     close(signals);
-    return status;
+    return end;
 }

@@ -6,7 +6,9 @@
 #include "trainrun/job/coordinator.h"
 
 /* Lines for stderr; "" where there is nothing to say. `evidence` is the culprit's, where there is one. */
-const char *report_attempt(const struct coordinator *coordinator, const struct node_result *node,
+const char *report_attempt(const struct coordinator *coordinator, const struct results *results,
                            const struct evidence *evidence);
+/* Adds the text to the report in the run's folder. Nodes with no head may share that. */
+bool report_save(const char *folder, int first_rank, const char *text, struct error *error);
 
 #endif

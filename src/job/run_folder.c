@@ -1,15 +1,23 @@
 #include "trainrun/job/run_folder.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
+#include "outcome.h"
 #include "trainrun/base/file.h"
 #include "trainrun/base/path.h"
 
 #define CLAIM ".recording"
+#define JOB ".job" /* holds the job's name; an empty file beside it marks each member */
+
+/* Nodes wait for each other for half an hour at most. One that fails at once may be ahead of the others. */
+enum { JOINING_SECONDS = 30 * 60, AT_ONCE_SECONDS = 5, NAMING_MILLISECONDS = 2000, LONGEST_NAME = 256 };
 
 static bool holds_a_run(const char *folder)
 {
@@ -22,24 +30,83 @@ static bool holds_a_run(const char *folder)
     return false;
 }
 
-/* mkdir decides between runs that start together, on network file systems too. */
-const char *run_folder_claim(const char *root, struct error *error)
+static const char *candidate(const char *root, int number)
+{
+    return number == 1 ? root : path_join(root, text_format("run-%d", number));
+}
+
+/* Returns 0 or an errno value. mkdir decides between runs that start together, on network file systems too.
+ */
+static int take(const char *root, int number)
+{
+    if (number > 1)
+        return mkdir(candidate(root, number), 0777) == 0 ? 0 : errno;
+    if (mkdir(path_join(root, CLAIM), 0777) != 0)
+        return EEXIST;
+    if (!holds_a_run(root))
+        return 0;
+    run_folder_release(root);
+    return EEXIST;
+}
+
+static const char *name_path(const char *folder)
+{
+    return path_join(folder, JOB);
+}
+
+static bool enrol(const char *folder, struct membership membership)
+{
+    const char *path = text_format("%s/" JOB ".%s", folder, membership.member);
+    int mark = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    return mark >= 0 && close(mark) == 0;
+}
+
+static bool has_just_begun(const char *root, int number)
+{
+    const char *folder = candidate(root, number);
+    struct stat name;
+    if (stat(name_path(folder), &name) != 0)
+        return false;
+    time_t age = time(NULL) - name.st_mtime;
+    if (age < AT_ONCE_SECONDS)
+        return true;
+    return age < JOINING_SECONDS && !outcome_has_failed(folder) && !file_exists(candidate(root, number + 1));
+}
+
+static bool join(const char *root, int number, struct membership membership)
+{
+    enum { STEP_MILLISECONDS = 20 };
+    const char *folder = candidate(root, number), *path = name_path(folder);
+    /* Whoever took the folder names the job before it writes anything else, and nothing tells us when. */
+    bool is_newest = !file_exists(candidate(root, number + 1));
+    for (int waited = 0;
+         is_newest && waited < NAMING_MILLISECONDS && !file_exists(path) && !holds_a_run(folder);
+         waited += STEP_MILLISECONDS)
+        poll(NULL, 0, STEP_MILLISECONDS);
+    return text_equal(file_read(path, LONGEST_NAME, NULL), membership.job) &&
+           (membership.is_unique || has_just_begun(root, number)) && enrol(folder, membership);
+}
+
+static bool name_job(const char *folder, struct membership membership, struct error *error)
+{
+    enrol(folder, membership);
+    return file_replace(name_path(folder), membership.job, error);
+}
+
+const char *run_folder_claim(const char *root, struct membership membership, struct error *error)
 {
     if (!file_make_folders(root, error))
         return NULL;
-    if (mkdir(path_join(root, CLAIM), 0777) == 0) {
-        if (!holds_a_run(root))
-            return root;
-        run_folder_release(root);
-    }
-    for (int number = 2; number < INT_MAX; number++) {
-        const char *folder = path_join(root, text_format("run-%d", number));
-        if (mkdir(folder, 0777) == 0)
+    int code = EEXIST;
+    for (int number = 1; code == EEXIST && number < INT_MAX; number++) {
+        const char *folder = candidate(root, number);
+        code = take(root, number);
+        if (!code)
+            return !membership.job || name_job(folder, membership, error) ? folder : NULL;
+        if (code == EEXIST && membership.job && join(root, number, membership))
             return folder;
-        if (errno != EEXIST)
-            break;
     }
-    FAIL_WITH(error, STATUS_INTERNAL, "cannot create a folder in '%s': %s", root, strerror(errno));
+    FAIL_WITH(error, STATUS_INTERNAL, "cannot create a folder in '%s': %s", root, strerror(code));
     return NULL;
 }
 

@@ -1,12 +1,21 @@
 /* `trainrun --stage`: the thin end of a plan, on the far side of an engine. It reads no recipe. */
 #include "trainrun/launch/launch.h"
 
+#include <signal.h>
+
+#include "job_query.h"
 #include "own_share.h"
 #include "remote_survey.h"
 #include "requeue.h"
+#include "trainrun/base/arena.h"
 #include "trainrun/base/env.h"
 #include "trainrun/base/file.h"
+#include "trainrun/base/number.h"
+#include "trainrun/link/message.h"
+#include "trainrun/link/sender.h"
+#include "trainrun/machine/network.h"
 #include "trainrun/node/stage.h"
+#include "trainrun/process/signals.h"
 
 static int write_files(struct words words)
 {
@@ -62,31 +71,104 @@ static bool make_run_folders(const struct node_work *work, struct error *error)
     return !work->record_folder || file_make_folders(work->record_folder, error);
 }
 
-static int run_work(struct words words, const struct table *env)
-{
+struct stage {
     struct node_work work;
+    struct ticket ticket;
     struct surroundings task;
     struct share share;
+    struct machine machine;
+    struct devices devices;
+    struct job job;
+};
+
+static bool take_ticket(struct stage *stage, struct error *error)
+{
+    if (!stage->work.ticket || !*stage->work.ticket)
+        return true;
+    if (!ticket_parse(stage->work.ticket, &stage->ticket))
+        return stage_unreadable("the ticket", error);
+    ticket_take_uplink(&stage->ticket);
+    stage->job.ticket = &stage->ticket;
+    return true;
+}
+
+/* A dry run's script has no head, and one rank must not restart alone or judge the silence of all. */
+static void limit_lone_rank(struct stage *stage)
+{
+    struct config *config = &stage->work.config;
+    bool is_part = stage->share.count < stage->share.local_size || surroundings_offer_mpi(stage->machine.env);
+    if (stage->work.ticket && !stage->job.ticket && is_part) {
+        config->max_restarts.value = 0;
+        config->hang_timeout.value = 0;
+    }
+}
+
+/* With no head, each attempt has a port of its own, so that it never joins another node's last one. */
+static struct sequel move_port(void *planning, struct setback setback)
+{
+    const struct stage *stage = planning;
+    struct share share = stage->share;
+    struct job *job = NEW(struct job);
     struct error error;
-    if (!work_decode(words, &work, &error) || !find_share(&work, env, &task, &share, &error))
-        return error_print(&error);
+    *job = stage->job;
+    share.first_port = stage->task.master_port;
+    share.master_port = number_format_int(network_port_of_attempt(share.first_port, setback.attempt));
+    bool goes_on = setback.has_restart && layout_ranks(&stage->work, &share, &stage->machine, &stage->devices,
+                                                       &job->ranks, &(struct notices){0}, &error);
+    return (struct sequel){.job = goes_on ? job : NULL};
+}
 
-    struct machine machine = {.sysroot = work.sysroot ? work.sysroot : "", .env = env};
-    struct devices devices = {0};
-    struct rank_plans ranks;
+static bool prepare_job(struct stage *stage, const struct table *env, struct error *error)
+{
+    struct node_work *work = &stage->work;
+    struct job *job = &stage->job;
     struct notices notices = {0};
-    if (!find_devices(&work, &machine, share.local_size, &devices, &error) ||
-        !layout_ranks(&work, &share, &machine, &devices, &ranks, &notices, &error) ||
-        !make_run_folders(&work, &error))
-        return error_print(&error);
-    if (share.first_local_rank == 0)
+    stage->machine = (struct machine){.sysroot = work->sysroot ? work->sysroot : "", .env = env};
+    if (!find_share(work, env, &stage->task, &stage->share, error))
+        return false;
+    stage->share.first_port = stage->ticket.first_port;
+    limit_lone_rank(stage);
+    if (!find_devices(work, &stage->machine, stage->share.local_size, &stage->devices, error) ||
+        !layout_ranks(work, &stage->share, &stage->machine, &stage->devices, &job->ranks, &notices, error) ||
+        !make_run_folders(work, error))
+        return false;
+    if (stage->share.first_local_rank == 0)
         notice_print_all(notices, false, (struct words){0});
+    job->in_step = stage->task.is_task && stage->task.scheduler->signals_whole_step;
+    job->was_requeued = stage->task.requeues;
+    if (stage->task.is_task && !work->master_port && stage->share.nodes > 1) {
+        job->plan_again = move_port;
+        job->planning = stage;
+    }
+    if (work->supervises)
+        env_add_secrets(env, &job->secrets);
+    return true;
+}
 
-    bool warned = false;
-    int status = own_share_start(&work, ranks, task.is_task ? task.scheduler : NULL, &machine, &warned);
-    if (warned)
-        requeue_note_warning(work.warning_file);
+static int refuse(const struct stage *stage, const struct error *error)
+{
+    int status = error_print(error);
+    if (stage->job.ticket)
+        sender_say_once(stage->ticket.uplink, stage->ticket.key,
+                        (struct message){MESSAGE_REFUSED, .status = status, .host = machine_host_name()});
     return status;
+}
+
+static int run_work(struct words words, const struct table *env)
+{
+    struct stage stage = {.job = {&stage.work, .machine = &stage.machine}};
+    struct error error;
+    if (!work_decode(words, &stage.work, &error) || !take_ticket(&stage, &error) ||
+        !prepare_job(&stage, env, &error))
+        return refuse(&stage, &error);
+    struct job_end end = own_share_start(&stage.job, stage.task.is_task);
+    if (end.warned)
+        requeue_note_warning(stage.work.warning_file);
+    /* Our status would have the engine kill the other nodes' ranks, which may be saving. The scheduler sends
+     * TERM again when their time is up. */
+    if (end.terminated && stage.job.in_step && job_query_preempted(&stage.task))
+        signal_await(SIGTERM, stage.work.config.grace.value);
+    return end.status;
 }
 
 int launch_stage(struct words words, const struct table *env)

@@ -1,8 +1,5 @@
 #include "own_share.h"
 
-#include <unistd.h>
-
-#include "trainrun/base/env.h"
 #include "trainrun/job/job.h"
 #include "trainrun/machine/rlimit.h"
 #include "trainrun/process/spawn.h"
@@ -27,14 +24,10 @@ static void warn_of_locked_memory(struct rank_plans ranks, bool in_step, const s
         notice("warning: %s; raise it with 'ulimit -l unlimited'", problem);
 }
 
-int own_share_start(const struct node_work *work, struct rank_plans ranks, const struct scheduler *step,
-                    const struct machine *machine, bool *warned)
+struct job_end own_share_start(const struct job *job, bool is_task)
 {
-    warn_of_locked_memory(ranks, step, machine);
-    if (!work->supervises)
-        return become_rank(&ranks.items[0]);
-    struct table env = env_from(environ);
-    struct job job = {work, ranks, machine, .in_step = step && step->signals_whole_step};
-    env_add_secrets(&env, &job.secrets);
-    return job_supervise(&job, warned);
+    warn_of_locked_memory(job->ranks, is_task, job->machine);
+    if (!job->work->supervises)
+        return (struct job_end){.status = become_rank(&job->ranks.items[0])};
+    return job_supervise(job);
 }

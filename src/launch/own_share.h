@@ -2,12 +2,10 @@
 #ifndef TRAINRUN_LAUNCH_OWN_SHARE_H
 #define TRAINRUN_LAUNCH_OWN_SHARE_H
 
-#include "trainrun/cluster/scheduler.h"
-#include "trainrun/node/layout.h"
+#include "trainrun/job/job.h"
 
-/* Execs the one rank, or supervises them all. `step` is the scheduler whose task we are, where an engine of
- * ours started us; else NULL. `*warned` is set where the scheduler's warning ended the ranks. */
-int own_share_start(const struct node_work *work, struct rank_plans ranks, const struct scheduler *step,
-                    const struct machine *machine, bool *warned);
+/* Execs the one rank, or supervises them all. `is_task` says that an engine of ours started us as a
+ * scheduler's. */
+struct job_end own_share_start(const struct job *job, bool is_task);
 
 #endif

@@ -55,29 +55,29 @@ static void on_signal(void *context, struct loop_signal signal, pid_t engine)
     }
 }
 
-int requeue_run_engine(const struct plan *plan, bool *warned)
+struct job_end requeue_run_engine(const struct plan *plan)
 {
     struct signals_seen seen = {0};
-    struct program_watcher watcher = {SIGNAL_STOP | SIGNAL_NOTIFY, SIGNAL_NOTIFY, on_signal, &seen, NULL};
+    struct program_watcher watcher = {SIGNAL_STOP | SIGNAL_NOTIFY, SIGNAL_NOTIFY, on_signal,
+                                      .context = &seen};
     int status = program_watch(plan->argv, SPAWN_INHERIT, &watcher);
     /* A warning that went straight to the tasks counts too. */
     struct stat note;
     bool noted = stat(plan->work.warning_file, &note) == 0 && note.st_size > 0;
     unlink(plan->work.warning_file);
     if (seen.stop)
-        return STATUS_SIGNAL + seen.stop;
+        return (struct job_end){.status = STATUS_SIGNAL + seen.stop};
     /* The engine, or a stage, may have died of the warning before it was ready for it. */
     bool ended_by_warning = status == 0 || status == STATUS_SIGNAL + SIGUSR1;
-    *warned = ended_by_warning && (noted || seen.warning);
-    return status;
+    return (struct job_end){status, ended_by_warning && (noted || seen.warning), .terminated = status != 0};
 }
 
-int requeue_job(const struct surroundings *job)
+int requeue_job(const struct surroundings *job, const char *reason)
 {
     struct words command = {0};
     words_add_list(&command, job->scheduler->requeue);
     words_add(&command, job->own_job_name);
-    notice("requeueing job %s after the scheduler's warning", job->own_job_name);
+    notice("requeueing job %s after %s", job->own_job_name, reason);
     /* The scheduler answers with a TERM to us, which is no failure. */
     signal(SIGTERM, SIG_IGN);
     if (program_run(command, SPAWN_INHERIT) == 0)

@@ -5,26 +5,27 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "claim.h"
+#include "job_query.h"
 #include "own_share.h"
 #include "preflight.h"
 #include "prepare.h"
-#include "record.h"
+#include "replan.h"
 #include "requeue.h"
 #include "trainrun/base/arena.h"
 #include "trainrun/base/number.h"
 #include "trainrun/base/path.h"
 #include "trainrun/base/placeholder.h"
 #include "trainrun/base/quote.h"
-#include "trainrun/job/run_folder.h"
 #include "trainrun/machine/network.h"
 #include "trainrun/process/signals.h"
 #include "trainrun/process/spawn.h"
 
 struct launch {
-    struct plan plan;
+    struct run run;
     unsigned open; /* plan_placeholders */
-    const char *chosen[PLACEHOLDER_COUNT];
     int port_hold; /* from network_free_port, or -1 */
     bool warned;   /* the scheduler's warning has ended the steps or the ranks */
     struct error error;
@@ -35,42 +36,34 @@ static bool is_open(const struct launch *launch, enum placeholder which)
     return launch->open >> which & 1;
 }
 
-static const char *fill(const char *text, const void *chosen)
-{
-    return placeholder_fill(text, chosen);
-}
-
-static void fill_in_chosen(struct launch *launch)
-{
-    if (launch->open)
-        plan_rewrite(&launch->plan, fill, launch->chosen);
-}
-
 static bool choose_numbers(struct launch *launch)
 {
     if (is_open(launch, PLACEHOLDER_SEED))
-        launch->chosen[PLACEHOLDER_SEED] =
+        launch->run.chosen[PLACEHOLDER_SEED] =
             number_format_int((int64_t)(placeholder_entropy() >> 32 & PLAN_MAX_SEED));
     if (is_open(launch, PLACEHOLDER_FREE_PORT)) {
-        int port = network_free_port(launch->plan.placement.world.hosts.count, &launch->port_hold);
+        int port = network_free_port(launch->run.plan.placement.world.hosts.count, &launch->port_hold);
         if (!port) {
             FAIL_WITH(&launch->error, STATUS_INTERNAL, "cannot find a free port: %s", strerror(errno));
             return HELP(&launch->error, "name one with --master-port");
         }
-        launch->chosen[PLACEHOLDER_FREE_PORT] = number_format_int(port);
+        launch->run.chosen[PLACEHOLDER_FREE_PORT] = number_format_int(port);
     }
-    fill_in_chosen(launch);
+    if (launch->open)
+        run_fill_in(&launch->run, &launch->run.plan);
     return true;
 }
 
 static bool enter(struct launch *launch)
 {
-    return prepare_enter(&launch->plan, &launch->error) && preflight(&launch->plan, &launch->error);
+    launch->run.environment = environ;
+    launch->run.folder = launch->run.plan.cwd ? path_absolute(".") : NULL;
+    return prepare_enter(&launch->run.plan, &launch->error) && preflight(&launch->run.plan, &launch->error);
 }
 
 static bool set_aside(struct launch *launch)
 {
-    return prepare_set_aside(&launch->plan, &launch->error);
+    return prepare_set_aside(&launch->run.plan, &launch->error);
 }
 
 /* Of ranks that each run trainrun, only the first prints the launch line and records. */
@@ -81,34 +74,23 @@ static bool is_later_rank(const struct plan *plan)
 
 static bool record(struct launch *launch)
 {
-    const struct plan *plan = &launch->plan;
-    const char *seed = launch->chosen[PLACEHOLDER_SEED];
+    const struct plan *plan = &launch->run.plan;
     if (!plan->record_root || is_later_rank(plan))
         return true;
-    bool logs_apart = plan->log_root && !text_equal(plan->log_root, plan->record_root);
-    const char *folder = run_folder_claim(plan->record_root, &launch->error);
-    const char *logs = folder && logs_apart ? run_folder_claim(plan->log_root, &launch->error) : folder;
-    if (!logs)
+    if (!claim_folders(&launch->run, &launch->error))
         return false;
-    launch->chosen[PLACEHOLDER_RECORD_FOLDER] = folder;
-    launch->chosen[PLACEHOLDER_LOG_FOLDER] = logs;
-    fill_in_chosen(launch);
-    /* The logs' folder gets a copy, which also marks it as taken. */
-    bool written = record_write(plan, folder, seed, &launch->error) &&
-                   (!logs_apart || record_write(plan, logs, seed, &launch->error));
-    run_folder_release(folder);
-    run_folder_release(logs);
-    if (written && !plan->work.config.quiet.value)
-        notice("to repeat this run: trainrun %s", quote_word(path_join(folder, "experiment.yaml")));
-    return written;
+    if (!plan->work.config.quiet.value)
+        notice("to repeat this run: trainrun %s",
+               quote_word(path_join(launch->run.chosen[PLACEHOLDER_RECORD_FOLDER], "experiment.yaml")));
+    return true;
 }
 
 static bool act(struct launch *launch)
 {
-    if (!prepare_actions(&launch->plan, &launch->warned, &launch->error))
+    if (!prepare_actions(&launch->run.plan, &launch->warned, &launch->error))
         return false;
     /* Ranks that started now would have no time to train. */
-    if (launch->plan.work.config.requeue.value && launch->plan.argv.count && signal_take(SIGUSR1))
+    if (launch->run.plan.work.config.requeue.value && launch->run.plan.argv.count && signal_take(SIGUSR1))
         launch->warned = true;
     return true;
 }
@@ -118,45 +100,49 @@ static bool choose_warning_file(struct launch *launch)
 {
     if (!is_open(launch, PLACEHOLDER_WARNING_FILE) || launch->warned)
         return true;
-    launch->chosen[PLACEHOLDER_WARNING_FILE] = requeue_create_warning_file(&launch->error);
-    fill_in_chosen(launch);
-    return launch->chosen[PLACEHOLDER_WARNING_FILE];
+    launch->run.chosen[PLACEHOLDER_WARNING_FILE] = requeue_create_warning_file(&launch->error);
+    run_fill_in(&launch->run, &launch->run.plan);
+    return launch->run.chosen[PLACEHOLDER_WARNING_FILE];
 }
 
-static void print_launch_line(const struct plan *plan)
+static struct job_end start(const struct run *run)
 {
-    bool several = plan->ranks.count && plan->work.supervises;
-    if (!plan->work.config.quiet.value && !is_later_rank(plan))
-        notice("%s%s", several ? text_format("%zu x ", plan->ranks.count) : "",
-               prepare_show_command(plan->argv, plan->secrets));
+    const struct plan *plan = &run->plan;
+    if (!plan->ranks.count && !plan->work.ticket)
+        return plan->work.config.requeue.value ? requeue_run_engine(plan)
+                                               : (struct job_end){.status = spawn_exec(plan->argv)};
+    struct job job = run_job(run, plan);
+    if (plan->work.supervises)
+        replan_attach(run, &job);
+    return plan->ranks.count ? own_share_start(&job, false) : job_supervise(&job);
 }
 
-static int start(const struct plan *plan, const struct machine *machine, bool *warned)
-{
-    if (plan->ranks.count)
-        return own_share_start(&plan->work, plan->ranks, NULL, machine, warned);
-    if (plan->work.config.requeue.value)
-        return requeue_run_engine(plan, warned);
-    return spawn_exec(plan->argv);
-}
-
-int launch_plan(const struct plan *plan, const struct machine *machine)
+int launch_plan(const struct request *request, const struct plan *plan)
 {
     static bool (*const steps[])(struct launch * launch) = {choose_numbers, enter, set_aside,
                                                             record,         act,   choose_warning_file};
-    struct launch launch = {.plan = *plan, .open = plan_placeholders(plan), .port_hold = -1};
-    if (plan->work.config.requeue.value)
+    const struct config *config = &plan->work.config;
+    const struct surroundings *surroundings = &plan->placement.surroundings;
+    struct launch launch = {{request, .plan = *plan}, plan_placeholders(plan), .port_hold = -1};
+    if (config->requeue.value)
         signal_hold(SIGUSR1);
     for (size_t i = 0; i < COUNT_OF(steps); i++)
         if (!steps[i](&launch))
             return error_print(&launch.error);
-    int status = 0;
+    struct job_end end = {.warned = launch.warned};
     if (plan->argv.count && !launch.warned) {
-        print_launch_line(&launch.plan);
+        if (!config->quiet.value && !is_later_rank(plan))
+            notice("%s", run_describe(&launch.run.plan));
         /* Where we do not stay, the program that we become holds the port. */
         if (launch.port_hold >= 0 && !plan->work.supervises)
             fcntl(launch.port_hold, F_SETFD, 0);
-        status = start(&launch.plan, machine, &launch.warned);
+        end = start(&launch.run);
+        claim_link_files(&launch.run);
     }
-    return launch.warned ? requeue_job(&plan->placement.surroundings) : status;
+    if (end.warned)
+        return requeue_job(surroundings, "the scheduler's warning");
+    /* Left to itself, the scheduler would take a job that ends within its grace time for a failed one. */
+    if (end.terminated && config->requeue.value && job_query_preempted(surroundings))
+        return requeue_job(surroundings, "its preemption");
+    return end.status;
 }

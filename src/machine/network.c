@@ -147,3 +147,11 @@ const char *network_local_address(const struct machine *machine)
     freeifaddrs(interfaces);
     return address;
 }
+
+/* Far apart, since the steps of one job have consecutive ports. */
+int network_port_of_attempt(int first_port, int attempt)
+{
+    enum { STRIDE = 101 };
+    return FIXED_PORT_FIRST +
+           (first_port - FIXED_PORT_FIRST + attempt % FIXED_PORT_COUNT * STRIDE) % FIXED_PORT_COUNT;
+}

@@ -57,12 +57,13 @@ struct table layout_common_env(const struct share *share, const struct node_work
     set_number(&env, "TRAINRUN_RESTART_COUNT", 0);
     set_number(&env, "TORCHELASTIC_RESTART_COUNT", 0);
     set_number(&env, "TORCHELASTIC_MAX_RESTARTS", work->config.max_restarts.value);
-    set_number(&env, "GROUP_WORLD_SIZE", share->nodes);
+    if (share->nodes)
+        set_number(&env, "GROUP_WORLD_SIZE", share->nodes);
     set_number(&env, "ROLE_WORLD_SIZE", share->world_size);
     set_default(&env, &work->env, "ROLE_NAME", "default");
     /* Lightning and others start ranks of their own unless this is set. */
-    set_default(&env, &work->env, "TORCHELASTIC_RUN_ID",
-                text_format("trainrun-%s", share->master_port ? share->master_port : "0"));
+    const char *port = share->first_port ? number_format_int(share->first_port) : share->master_port;
+    set_default(&env, &work->env, "TORCHELASTIC_RUN_ID", text_format("trainrun-%s", port ? port : "0"));
     set_default(&env, inherited, "TORCH_NCCL_ASYNC_ERROR_HANDLING", "1");
     set_default(&env, inherited, "PYTHONUNBUFFERED", "1");
     return env;

@@ -28,6 +28,8 @@ static const struct field {
     {"--log-folder", FIELD_TEXT, offsetof(struct node_work, log_folder)},
     {"--record-folder", FIELD_TEXT, offsetof(struct node_work, record_folder)},
     {"--warning-file", FIELD_TEXT, offsetof(struct node_work, warning_file)},
+    {"--ticket", FIELD_TEXT, offsetof(struct node_work, ticket)},
+    {"--orders-by-signal", FIELD_SWITCH, offsetof(struct node_work, orders_by_signal)},
 };
 
 void work_init(struct node_work *work)

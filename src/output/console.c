@@ -1,6 +1,6 @@
 /* An unfinished line, such as a prompt, is shown and then claims the console for a moment. If its end does
  * not come in time, we end it, so that text of two ranks never shares a line. */
-#include "console.h"
+#include "trainrun/output/console.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -38,6 +38,12 @@ void console_open(struct console *console, int descriptor, size_t burst)
     console->queue = arena_reserve(console->capacity);
     if (console->may_block)
         allow_alarms();
+}
+
+void console_open_link(struct console *console, int stream, struct sender *link, size_t burst)
+{
+    *console = (struct console){stream, link, .capacity = BACKLOG + burst, .needs_tag = true};
+    console->queue = arena_reserve(console->capacity);
 }
 
 bool console_accepts(const struct console *console, const struct speaker *speaker)
@@ -161,12 +167,38 @@ static void dequeue(struct console *console, size_t length)
     memmove(console->queue, console->queue + length, console->length);
 }
 
+/* All or nothing, so that the head gets lines whole. */
+static ssize_t offer_to_link(const struct console *console)
+{
+    sender_flush(console->link);
+    if (!sender_is_empty(console->link))
+        return 0;
+    sender_add(console->link, console->descriptor == STDOUT_FILENO ? CHANNEL_STDOUT : CHANNEL_STDERR,
+               console->queue, console->length);
+    sender_flush(console->link);
+    return (ssize_t)console->length;
+}
+
+static ssize_t offer(const struct console *console)
+{
+    if (console->link)
+        return offer_to_link(console);
+    if (console->may_block)
+        return write_briefly(console->descriptor, console->queue, console->length);
+    return write(console->descriptor, console->queue, console->length);
+}
+
+struct pollfd console_poll(const struct console *console)
+{
+    int descriptor = console->link ? console->link->descriptor : console->descriptor;
+    return (struct pollfd){console->length ? descriptor : -1, POLLOUT, 0};
+}
+
 void console_flush(struct console *console)
 {
     if (!console->length)
         return;
-    ssize_t written = console->may_block ? write_briefly(console->descriptor, console->queue, console->length)
-                                         : write(console->descriptor, console->queue, console->length);
+    ssize_t written = offer(console);
     if (written > 0) {
         dequeue(console, (size_t)written);
     } else if (written < 0 && errno != EINTR && errno != EAGAIN) {

@@ -2,19 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "console.h"
 #include "trainrun/base/arena.h"
 #include "trainrun/process/clock.h"
 #include "transcript.h"
 
-enum { READ_BYTES = 64 * 1024, STDIO_BLOCK = 4096, REPORT_BYTES = 64 * 1024, REPORT_BYTES_PER_RANK = 128 };
+enum { READ_BYTES = 64 * 1024, STDIO_BLOCK = 4096 };
 enum { OUT, ERR, STREAMS_PER_RANK };
 
 /* Python's print writes a line and its end separately; an eye does not notice this wait. */
@@ -42,24 +39,9 @@ struct output {
     const char **log_paths;
     char *scratch;
 
-    struct console consoles[2];
-    size_t console_count; /* 1 where stdout and stderr are one file, whose lines must not mix */
-    struct speaker own_voice;
-    double patience, wait_deadline;
-    bool disconnected, told_of_log, told_of_stdout;
+    struct screen *screen;
+    bool disconnected, told_of_log;
 };
-
-static bool same_file(int a, int b)
-{
-    struct stat first, second;
-    return fstat(a, &first) == 0 && fstat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
-static struct console *stderr_console(struct output *output)
-{
-    return &output->consoles[output->console_count - 1];
-}
 
 static void init_stream(struct output *output, size_t place, struct censor *censor)
 {
@@ -68,26 +50,25 @@ static void init_stream(struct output *output, size_t place, struct censor *cens
     bool is_stderr = place % STREAMS_PER_RANK == ERR;
     *stream = (struct stream){.pipe = -1, .speaker.rank = rank->rank, .held = arena_reserve(READ_BYTES)};
     if (!(is_stderr ? rank->hide_stderr : rank->hide_stdout))
-        stream->console = is_stderr ? stderr_console(output) : &output->consoles[OUT];
+        stream->console = screen_console(output->screen, is_stderr);
     if (output->work->config.tag_output.value)
         snprintf(stream->speaker.tag, sizeof stream->speaker.tag, "[%d] ", rank->rank);
     transcript_init(&stream->transcript, censor, is_stderr, output->work->config.timestamps.value);
 }
 
-struct output *output_new(const struct node_work *work, struct rank_plans ranks, struct words secrets)
+/* At worst: what was held, then a read in which every byte ends a line. */
+size_t output_burst(const struct node_work *work)
+{
+    return (size_t)2 * READ_BYTES * (work->config.tag_output.value ? LONGEST_TAG : 1);
+}
+
+struct output *output_new(const struct node_work *work, struct rank_plans ranks, struct words secrets,
+                          struct screen *screen)
 {
     struct output *output = NEW(struct output);
-    *output = (struct output){
-        .work = work, .ranks = ranks, .own_voice.rank = -1, .patience = NEVER, .wait_deadline = NEVER};
+    *output = (struct output){.work = work, .ranks = ranks, .screen = screen};
     output->scratch = arena_reserve(READ_BYTES);
     output->log_paths = arena_alloc(ranks.count, sizeof *output->log_paths);
-
-    /* At worst: what was held, then a read in which every byte ends a line, then a report. */
-    size_t burst = (size_t)2 * READ_BYTES * (work->config.tag_output.value ? LONGEST_TAG : 1) + REPORT_BYTES +
-                   ranks.count * REPORT_BYTES_PER_RANK;
-    output->console_count = same_file(STDOUT_FILENO, STDERR_FILENO) ? 1 : 2;
-    for (size_t i = 0; i < output->console_count; i++)
-        console_open(&output->consoles[i], i == OUT ? STDOUT_FILENO : STDERR_FILENO, burst);
 
     struct censor *censor = transcript_new_censor(secrets);
     output->streams = arena_alloc(ranks.count * STREAMS_PER_RANK, sizeof *output->streams);
@@ -96,29 +77,18 @@ struct output *output_new(const struct node_work *work, struct rank_plans ranks,
     return output;
 }
 
-void output_say(struct output *output, const char *text)
-{
-    console_add(stderr_console(output), &output->own_voice, text, strlen(text));
-}
-
-void output_notice(struct output *output, const char *format, ...)
-{
-    char line[PATH_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
-    va_end(arguments);
-    output_say(output, "trainrun: ");
-    output_say(output, line);
-    output_say(output, "\n");
-}
-
 static void tell_of_log(struct output *output, size_t index, int code)
 {
     if (!output->told_of_log)
-        output_notice(output, "warning: cannot write '%s': %s; the job goes on, with gaps in its logs",
+        screen_notice(output->screen,
+                      "warning: cannot write '%s': %s; the job goes on, with gaps in its logs",
                       output->log_paths[index], strerror(code));
     output->told_of_log = true;
+}
+
+const char *output_log_name(const char *folder, int rank, int attempt)
+{
+    return text_format("%s/rank-%d.attempt-%d.log", folder, rank, attempt);
 }
 
 static int open_log(struct output *output, size_t index, int attempt)
@@ -126,8 +96,7 @@ static int open_log(struct output *output, size_t index, int attempt)
     const char *folder = output->work->log_folder;
     if (!folder)
         return -1;
-    output->log_paths[index] =
-        text_format("%s/rank-%d.attempt-%d.log", folder, output->ranks.items[index].rank, attempt);
+    output->log_paths[index] = output_log_name(folder, output->ranks.items[index].rank, attempt);
     int log = open(output->log_paths[index], O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (log < 0) {
         tell_of_log(output, index, errno);
@@ -168,7 +137,7 @@ void output_disconnect(struct output *output)
 
 bool output_is_drained(const struct output *output)
 {
-    return !output->open_count && !output->consoles[OUT].length && !output->consoles[ERR].length;
+    return !output->open_count && screen_is_drained(output->screen);
 }
 
 static void show_held(struct stream *stream)
@@ -256,20 +225,14 @@ void output_catch_up(struct output *output, size_t index)
         serve(output, place, true);
 }
 
-static double give_up_time(const struct output *output, const struct console *console)
-{
-    return console->full ? clock_earlier(console->last_intake + output->patience, output->wait_deadline)
-                         : NEVER;
-}
-
 size_t output_poll_limit(const struct output *output)
 {
-    return output->ranks.count * STREAMS_PER_RANK + output->console_count;
+    return output->ranks.count * STREAMS_PER_RANK + SCREEN_POLLS;
 }
 
 size_t output_poll_count(const struct output *output)
 {
-    return output->stream_count + output->console_count;
+    return output->stream_count + SCREEN_POLLS;
 }
 
 double output_prepare(const struct output *output, struct pollfd *polls)
@@ -281,15 +244,7 @@ double output_prepare(const struct output *output, struct pollfd *polls)
         if (polls[i].fd >= 0)
             deadline = clock_earlier(deadline, output->disconnected ? 0 : hold_deadline(stream));
     }
-    for (size_t i = 0; i < output->console_count; i++) {
-        const struct console *console = &output->consoles[i];
-        polls[output->stream_count + i] =
-            (struct pollfd){console->length ? console->descriptor : -1, POLLOUT, 0};
-        deadline =
-            clock_earlier(deadline, console->length && !console->full ? 0 : give_up_time(output, console));
-        deadline = clock_earlier(deadline, console_claim_deadline(console));
-    }
-    return deadline;
+    return clock_earlier(deadline, screen_prepare(output->screen, polls + output->stream_count));
 }
 
 /* The first stream that loses its turn starts the next round, so that a flood starves nobody. */
@@ -313,26 +268,7 @@ static void serve_streams(struct output *output, const struct pollfd *polls)
 void output_pump(struct output *output, const struct pollfd *polls)
 {
     serve_streams(output, polls);
-    for (size_t i = 0; i < output->console_count; i++) {
-        struct console *console = &output->consoles[i];
-        if (!console->full || polls[output->stream_count + i].revents)
-            console_flush(console);
-        double now = clock_now();
-        console_expire_claim(console, now);
-        if (now >= give_up_time(output, console))
-            console_close(console);
-    }
-    if (output->consoles[OUT].problem && !output->told_of_stdout) {
-        output->told_of_stdout = true;
-        output_notice(output, "warning: cannot write to stdout: %s; the job goes on without it",
-                      strerror(output->consoles[OUT].problem));
-    }
-}
-
-void output_limit_waiting(struct output *output, double patience, double deadline)
-{
-    output->patience = clock_earlier(output->patience, patience);
-    output->wait_deadline = clock_earlier(output->wait_deadline, deadline);
+    screen_pump(output->screen, polls + output->stream_count);
 }
 
 double output_last_heard(const struct output *output, size_t index)

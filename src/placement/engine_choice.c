@@ -190,20 +190,14 @@ static bool check_flags(const struct placer *placer)
 }
 
 /* Whether the scheduler starts a task for each node or for each rank. */
-static bool choose_tasks(const struct placer *placer)
+static void choose_tasks(const struct placer *placer)
 {
     struct world *world = placer->world;
-    const char *whole_node = placer->wish->whole_node_flag;
-    if (whole_node && (world->uneven || (world->needs_mpi && world->size > 1)))
-        return FAIL(placer->error, "%s needs one task per node, but %s must start a task per rank for %s",
-                    whole_node, placer->placement->engine->name,
-                    world->uneven ? "nodes of unequal size" : "an MPI worker");
     if (world->ranks_per_node == 1 || world->uneven || world->needs_mpi)
-        return true;
+        return;
     struct hosts granted = placer->surroundings->hosts;
     bool granted_task_per_rank = granted.count && granted.items[0].slots == world->ranks_per_node;
-    world->task_per_node = whole_node || !granted_task_per_rank;
-    return true;
+    world->task_per_node = placer->wish->whole_node_flag || !granted_task_per_rank;
 }
 
 bool placement_choose_engine(const struct placer *placer)
@@ -215,5 +209,7 @@ bool placement_choose_engine(const struct placer *placer)
             placer->wish->rendezvous || placer->world->node_range || placer->surroundings->elastic_nodes;
     if (!choose_by_role(placer) || !check_mpi(placer) || !check_flags(placer))
         return false;
-    return placement->engine->reach != REACH_SCHEDULER || choose_tasks(placer);
+    if (placement->engine->reach == REACH_SCHEDULER)
+        choose_tasks(placer);
+    return true;
 }

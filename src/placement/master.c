@@ -68,8 +68,15 @@ static bool choose_port(const struct placer *placer)
         !placement->is_rank && placer->world->node_rank <= 0 && placement_runs_here(placement);
     if (starts_rank_0 && !placer->world->needs_mpi)
         placement->claimed_port = port;
-    if (!port && is_one_of_many(placer))
-        port = placer->surroundings->master_port ? placer->surroundings->master_port : DEFAULT_MASTER_PORT;
+    if (!port && is_one_of_many(placer)) {
+        const struct surroundings *surroundings = placer->surroundings;
+        port = surroundings->master_port ? surroundings->master_port : DEFAULT_MASTER_PORT;
+        /* A pod's is its operator's choice. */
+        if (!surroundings->master_port || surroundings->is_task)
+            placement->derived_port = port;
+        if (placement->derived_port && placer->wish->leaves_port_open)
+            port = 0;
+    }
     placer->world->master_port = port ? number_format_int(port) : NULL;
     /* A scheduler's tasks derive one from the job and the step. */
     placement->picks_port = !port && placement->engine->reach != REACH_SCHEDULER;

@@ -3,6 +3,23 @@
 
 #include "trainrun/base/arena.h"
 
+/* The first so many, of the chosen ones if there are any. */
+static void take_hosts(const struct placer *placer, struct hosts hosts, size_t wanted)
+{
+    struct world *world = placer->world;
+    struct table chosen = {0};
+    for (size_t i = 0; i < placer->wish->chosen_nodes.count; i++)
+        table_set(&chosen, placer->wish->chosen_nodes.items[i], "");
+    world->hosts = (struct hosts){.items = arena_alloc(wanted, sizeof *hosts.items)};
+    for (const struct host *host = hosts.items; host < hosts.items + hosts.count; host++) {
+        if (world->hosts.count < wanted && (!chosen.count || table_get(&chosen, host->name)))
+            world->hosts.items[world->hosts.count++] =
+                (struct host){host->name, world->uneven ? host->slots : world->ranks_per_node};
+        else if (placer->wish->keeps_spares)
+            words_add(&world->spares, host->name);
+    }
+}
+
 static bool count_hosts(const struct placer *placer, struct hosts hosts, struct count *nodes)
 {
     struct world *world = placer->world;
@@ -13,8 +30,8 @@ static bool count_hosts(const struct placer *placer, struct hosts hosts, struct 
     size_t wanted = (size_t)nodes->number;
     /* An allocation's size is only an upper bound. */
     if (wanted < hosts.count && !world->hosts_named && !world->uneven)
-        notice_add(&placer->placement->notices, NOTICE_WARNING, "using %zu of the %zu nodes of %s (%s)",
-                   wanted, hosts.count, description, nodes->origin);
+        notice_add(&placer->placement->notices, placer->wish->keeps_spares ? NOTICE_NOTE : NOTICE_WARNING,
+                   "using %zu of the %zu nodes of %s (%s)", wanted, hosts.count, description, nodes->origin);
     else if (wanted != hosts.count && world->hosts_named)
         return placement_refuse_count(placer, "nodes", *nodes,
                                       text_format("%zu hosts are named", hosts.count));
@@ -22,10 +39,7 @@ static bool count_hosts(const struct placer *placer, struct hosts hosts, struct 
         return placement_refuse_count(placer, "nodes", *nodes,
                                       text_format("%s has %zu", description, hosts.count));
 
-    world->hosts = (struct hosts){arena_alloc(wanted, sizeof *hosts.items), wanted};
-    for (size_t i = 0; i < wanted; i++)
-        world->hosts.items[i] =
-            (struct host){hosts.items[i].name, world->uneven ? hosts.items[i].slots : world->ranks_per_node};
+    take_hosts(placer, hosts, wanted);
     return true;
 }
 

@@ -204,11 +204,42 @@ static bool check_result(struct planner *planner, const struct batch *batch)
 
 static bool read_batch(struct planner *planner, struct batch *batch)
 {
+    const struct revision *revision = &planner->request->revision;
     batch->can_accumulate = recipe_takes(planner->recipe, "grad_accum");
+    if (revision->global_batch) {
+        batch->size = batch->accumulation = unset;
+        batch->global =
+            (struct setting){value_int(revision->global_batch), BY_OPTION, .origin = "the first attempt"};
+        batch->max_size =
+            (struct setting){value_int(revision->largest_batch), BY_OPTION, .origin = "what fits"};
+        return true;
+    }
     return setting_base(planner, "batch_size", &batch->size) &&
            setting_base(planner, "global_batch_size", &batch->global) &&
            setting_base(planner, "max_batch_size", &batch->max_size) &&
            setting_base(planner, "grad_accum", &batch->accumulation);
+}
+
+/* A recipe may hand on what the user typed, and not what the arithmetic made of it. */
+static bool goes_round_arithmetic(struct planner *planner, const char *name)
+{
+    const struct recipe *recipe = planner->recipe;
+    if (options_last(&planner->request->typed, name) && recipe_uses_fact(recipe, "args"))
+        return true;
+    return recipe_option_named(recipe, name)->from && !table_get(&recipe->mentions, name);
+}
+
+const char *batch_why_fixed(struct planner *planner)
+{
+    const struct recipe *recipe = planner->recipe;
+    const struct planned_value *global = table_get(&planner->plan->values, "global_batch_size");
+    if (!global || global->value.kind != VALUE_INT)
+        return "trainrun was not told the batch size";
+    if (!recipe_takes(recipe, "grad_accum"))
+        return text_format("the recipe '%s' takes no accumulation", recipe->name);
+    if (goes_round_arithmetic(planner, "batch_size") || goes_round_arithmetic(planner, "grad_accum"))
+        return text_format("the recipe '%s' passes the batch on as it was typed", recipe->name);
+    return NULL;
 }
 
 bool batch_settle(struct planner *planner)

@@ -6,5 +6,7 @@
 
 /* Stores `batch_size`, `global_batch_size`, `max_batch_size` and `grad_accum`. */
 bool batch_settle(struct planner *planner);
+/* Why the batch cannot be split anew for a later attempt, or NULL. The plan's values must be filled in. */
+const char *batch_why_fixed(struct planner *planner);
 
 #endif

@@ -7,6 +7,7 @@
 #include "engine_line.h"
 #include "experiment.h"
 #include "gpus.h"
+#include "head.h"
 #include "names.h"
 #include "supervision.h"
 #include "trainrun/base/arena.h"
@@ -52,15 +53,25 @@ static bool add_warnings(struct planner *planner)
 }
 
 static bool (*const steps[])(struct planner *planner) = {
-    check_runnable,        names_check,
-    engine_line_check_key, worker_env_inherit,
-    wishes_settle_role,    worker_env_read_given,
-    value_table_fill,      apply_refusals,
-    wishes_settle_engine,  worker_env_settle,
-    gpus_settle,           wishes_settle_master,
-    supervision_settle,    worker_env_plan_extras,
-    actions_plan,          worker_line_plan,
-    add_warnings,          worker_env_find_secrets,
+    check_runnable,
+    names_check,
+    engine_line_check_key,
+    worker_env_inherit,
+    wishes_settle_role,
+    worker_env_read_given,
+    value_table_fill,
+    apply_refusals,
+    wishes_settle_engine,
+    worker_env_settle,
+    gpus_settle,
+    wishes_settle_master,
+    supervision_settle,
+    worker_env_plan_extras,
+    actions_plan,
+    worker_line_plan,
+    head_check_options,
+    add_warnings,
+    worker_env_find_secrets,
     experiment_plan,
 };
 

@@ -1,5 +1,6 @@
 #include "engine_line.h"
 
+#include "head.h"
 #include "trainrun/base/env.h"
 #include "trainrun/base/file.h"
 #include "trainrun/base/path.h"
@@ -159,7 +160,7 @@ bool engine_line_plan(struct planner *planner)
         probe_mpi(planner, &request);
     if (sets_variables)
         world.master_port = placement_port(placement);
-    if (!add_engine_words(planner, &request, spelled))
+    if (!add_engine_words(planner, &request, spelled) || !head_plan(planner, &request))
         return false;
 
     bool escapes = work_needs_escapes(&plan->work, engine->misreads);

@@ -21,6 +21,7 @@ static struct share own_share(const struct placement *placement)
         share = (struct share){.count = 1, .local_size = 1, .world_size = 1, .nodes = 1};
     share.master_addr = world->master_addr;
     share.master_port = placement_port(placement);
+    share.first_port = placement->derived_port;
     return share;
 }
 

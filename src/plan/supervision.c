@@ -50,29 +50,26 @@ static bool check_options(struct planner *planner)
     if (config->requeue.value && !can_requeue)
         return FAIL(planner->error, "--requeue works only as the command of a Slurm batch script") ||
                HELP(planner->error, "add --sbatch to print such a script");
-    if (config->hang_timeout.value > 0 && world->nodes > 1 && world->node_rank <= 0)
-        notice_add(&planner->plan->notices, NOTICE_NOTE,
-                   "only rank 0's node watches for a hang, so one of its ranks must keep writing");
-    if (config->max_restarts.value && world->nodes > 1)
-        notice_add(&planner->plan->notices, NOTICE_WARNING,
-                   "each node restarts its own ranks, so a restart needs every node's ranks to fail");
     return true;
+}
+
+bool supervision_applies(const struct planner *planner)
+{
+    const struct engine *engine = planner->placement->engine;
+    return engine->supervises || (engine->route && config_flag_with(planner->config, CONFIG_SUPERVISES));
 }
 
 bool supervision_settle(struct planner *planner)
 {
-    const struct engine *engine = planner->placement->engine;
     struct plan *plan = planner->plan;
-    plan->work.supervises = engine->supervises;
+    plan->work.supervises = supervision_applies(planner);
     if (!choose_roots(planner))
         return false;
-    if (!engine->supervises)
+    if (!plan->work.supervises)
         return refuse_supervision(planner);
     if (plan->log_root)
         plan->work.log_folder = placeholder_marker(PLACEHOLDER_LOG_FOLDER);
     if (plan->record_root)
         plan->work.record_folder = placeholder_marker(PLACEHOLDER_RECORD_FOLDER);
-    if (planner->config->requeue.value && engine_is_external(engine))
-        plan->work.warning_file = placeholder_marker(PLACEHOLDER_WARNING_FILE);
     return check_options(planner);
 }

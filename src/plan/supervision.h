@@ -4,6 +4,8 @@
 
 #include "planner.h"
 
+/* Whether some trainrun is to be the parent of the ranks. */
+bool supervision_applies(const struct planner *planner);
 bool supervision_settle(struct planner *planner);
 
 #endif

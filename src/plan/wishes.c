@@ -123,6 +123,7 @@ static struct wish wish_of_flags(const struct config *config, bool for_batch_scr
         .supervision_flag = config_flag_with(config, CONFIG_SUPERVISES),
         .whole_node_flag = config_flag_with(config, CONFIG_WHOLE_NODE),
         .torchrun_flag = config_flag_with(config, CONFIG_TORCHRUN_ONLY),
+        .keeps_spares = config->min_nodes.value,
         .master_addr = config->master_addr.value,
         .master_port = config->master_port.origin.layer ? number_format_int(config->master_port.value) : NULL,
     };
@@ -161,6 +162,8 @@ bool wishes_settle_role(struct planner *planner)
         return FAIL(planner->error, "--hosts and --hostfile both name the hosts") ||
                HELP(planner->error, "keep one of the two");
     planner->wishes.wish = wish_of_flags(planner->config, planner->request->submits_to);
+    planner->wishes.wish.chosen_nodes = planner->request->revision.nodes;
+    planner->wishes.wish.leaves_port_open = planner->request->revision.leaves_port_open;
     *context = (struct placement_context){.env = &planner->worker_env.inherited, .unknown = INPUT_ALL};
     if (!read_surroundings(planner, &context->surroundings) || !decide(planner, DECIDED_ROLE))
         return false;
@@ -202,12 +205,25 @@ bool wishes_settle_gpus(struct planner *planner)
     return store_count(planner, "gpus", *gpus, given);
 }
 
+static bool read_nodes(struct planner *planner, struct setting *given)
+{
+    size_t left = planner->request->revision.nodes.count;
+    if (!left)
+        return read_asked(planner, "nodes", given, &planner->wishes.wish.nodes);
+    *given = (struct setting){.strength = BY_OPTION, .origin = "the nodes that are left"};
+    if (!option_convert(&recipe_option_named(planner->recipe, "nodes")->spec, given->origin,
+                        number_format_int((int64_t)left), &given->value, planner->error))
+        return false;
+    planner->wishes.wish.nodes = count_of(*given, COUNT_ASKED);
+    return true;
+}
+
 bool wishes_settle_nodes(struct planner *planner)
 {
     const struct placement *placement = planner->placement;
     struct setting gpus, given;
-    if (!setting_final(planner, "gpus", &gpus) ||
-        !read_asked(planner, "nodes", &given, &planner->wishes.wish.nodes) || !decide(planner, DECIDED_NODES))
+    if (!setting_final(planner, "gpus", &gpus) || !read_nodes(planner, &given) ||
+        !decide(planner, DECIDED_NODES))
         return false;
     setting_store(planner, "world_size",
                   (struct setting){value_int(placement->world.size), BY_SURROUNDINGS, placement->size_origin,

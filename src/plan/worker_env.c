@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "names.h"
+#include "supervision.h"
 #include "trainrun/base/arena.h"
 #include "trainrun/base/env.h"
 #include "trainrun/base/number.h"
@@ -221,7 +222,7 @@ void worker_env_drop_stale(struct planner *planner)
 static enum layout_claim claim_on(const struct planner *planner, const char *name)
 {
     const struct engine *engine = planner->placement->engine;
-    return layout_claim_on(name, engine->supervises || engine->reach == REACH_RENDEZVOUS);
+    return layout_claim_on(name, supervision_applies(planner) || engine->reach == REACH_RENDEZVOUS);
 }
 
 void worker_env_split(struct planner *planner, const char *const known[PLACEHOLDER_COUNT])

@@ -1,6 +1,7 @@
 #include "trainrun/process/children.h"
 
 #include <dirent.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "trainrun/base/number.h"
 #include "trainrun/base/text.h"
 
 enum { HIGHEST_PID = 4 * 1024 * 1024 };
@@ -95,4 +97,33 @@ bool children_ignores(pid_t child, int number)
             ignored = strtoull(text + strlen("SigIgn:"), NULL, 16);
     fclose(status);
     return ignored >> (number - 1) & 1;
+}
+
+/* As in "412 (sh) S 380 ...". */
+static bool read_stat(const char *pid, char *line, int size)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "/proc/%s/stat", pid);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return false;
+    bool found = fgets(line, size, file) && strrchr(line, ')');
+    fclose(file);
+    return found;
+}
+
+pid_t children_behind_shell(pid_t child)
+{
+    char line[256];
+    if (!read_stat(number_format_int(child), line, sizeof line) || !strstr(line, " (sh) "))
+        return child;
+    DIR *processes = opendir("/proc");
+    pid_t found = child;
+    for (const struct dirent *entry; processes && found == child && (entry = readdir(processes));)
+        if (read_stat(entry->d_name, line, sizeof line) &&
+            strtol(strrchr(line, ')') + strlen(") S"), NULL, 10) == child)
+            found = (pid_t)strtol(line, NULL, 10);
+    if (processes)
+        closedir(processes);
+    return found;
 }

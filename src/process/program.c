@@ -3,10 +3,12 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "trainrun/base/error.h"
+#include "trainrun/base/file.h"
 #include "trainrun/base/notice.h"
 #include "trainrun/process/clock.h"
 #include "trainrun/process/signals.h"
@@ -47,7 +49,8 @@ static double time_to_kill(void *context, struct pollfd *polls, size_t *count)
 
 int program_watch(struct words argv, int output, const struct program_watcher *watcher)
 {
-    struct spawn spawn = {argv, SPAWN_NOTHING, output, SPAWN_INHERIT, .death_signal = SIGTERM};
+    struct spawn spawn = {argv, SPAWN_NOTHING, output, watcher->hides_errors ? SPAWN_NOTHING : SPAWN_INHERIT,
+                          .death_signal = SIGTERM};
     int signals = signal_watch(watcher->meanings | SIGNAL_CHILD, watcher->even_if_ignored);
     struct running running = {watcher, signals < 0 ? -1 : spawn_child(&spawn), 0};
     if (running.pid < 0)
@@ -84,9 +87,9 @@ static int run(struct words argv, int output, unsigned meanings, double grace, b
     sigset_t before;
     struct interruption interruption = {.grace = grace, .kill_at = NEVER};
     sigprocmask(SIG_BLOCK, NULL, &before);
-    int status = program_watch(
-        argv, output,
-        &(struct program_watcher){meanings, SIGNAL_NOTIFY, interrupt, &interruption, &interruption.kill_at});
+    int status = program_watch(argv, output,
+                               &(struct program_watcher){meanings, SIGNAL_NOTIFY, interrupt, &interruption,
+                                                         &interruption.kill_at, false});
     sigprocmask(SIG_SETMASK, &before, NULL);
     *warned = interruption.warned && !interruption.stopped_by;
     return interruption.stopped_by ? STATUS_SIGNAL + interruption.stopped_by : status;
@@ -101,4 +104,19 @@ int program_run(struct words argv, int output)
 int program_run_until_warned(struct words argv, int output, double grace, bool *warned)
 {
     return run(argv, output, SIGNAL_STOP | SIGNAL_NOTIFY, grace, warned);
+}
+
+const char *program_answer(struct words argv)
+{
+    enum { PATIENCE_SECONDS = 30, LONGEST_ANSWER = 4 * 1024 * 1024 };
+    int answer = memfd_create("answer", MFD_CLOEXEC);
+    if (answer < 0)
+        return NULL;
+    double kill_at = clock_now() + PATIENCE_SECONDS;
+    int status =
+        program_watch(argv, answer, &(struct program_watcher){.kill_at = &kill_at, .hides_errors = true});
+    const char *text =
+        status ? NULL : file_read(text_format("/proc/self/fd/%d", answer), LONGEST_ANSWER, NULL);
+    close(answer);
+    return text;
 }

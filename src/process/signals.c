@@ -23,6 +23,7 @@ static const struct {
     ROW(SIGCHLD, SIGNAL_CHILD),
     ROW(SIGPIPE, SIGNAL_FAILED_WRITE),
     ROW(SIGXFSZ, SIGNAL_FAILED_WRITE),
+    ROW(SIGALRM, SIGNAL_ORDER),
     /* These only ever end a rank. */
     ROW(SIGILL, 0),
     ROW(SIGTRAP, 0),
@@ -31,7 +32,6 @@ static const struct {
     ROW(SIGFPE, 0),
     ROW(SIGKILL, 0),
     ROW(SIGSEGV, 0),
-    ROW(SIGALRM, 0),
     ROW(SIGXCPU, 0),
     ROW(SIGVTALRM, 0),
     ROW(SIGPROF, 0),
@@ -66,10 +66,15 @@ void signal_hold(int number)
     sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
-bool signal_take(int number)
+bool signal_await(int number, double seconds)
 {
     sigset_t set = set_of(number);
-    return sigtimedwait(&set, NULL, &(struct timespec){0}) == number;
+    return sigtimedwait(&set, NULL, &(struct timespec){.tv_sec = (time_t)seconds}) == number;
+}
+
+bool signal_take(int number)
+{
+    return signal_await(number, 0);
 }
 
 static bool is_ignored(int number)

@@ -1,10 +1,15 @@
 """Fixtures of the black-box tests. Helpers that need no fixture are in support.py."""
 
 import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
-from support import Sandbox
+from support import Sandbox, wait_until
+from testbed import LONG, TESTBED, Cluster
 
 
 def pytest_configure(config):
@@ -31,3 +36,23 @@ def box(tmp_path):
     sandbox = Sandbox(tmp_path)
     yield sandbox
     sandbox.close()
+
+
+@pytest.fixture(scope="module")
+def testbed():
+    folder = tempfile.mkdtemp(prefix="trainrun-cluster-")
+    try:
+        subprocess.run([TESTBED, "up", folder], check=True, timeout=600)
+        yield Path(folder)
+    finally:
+        subprocess.run([TESTBED, "down", folder], check=True, timeout=120)
+        shutil.rmtree(folder)
+
+
+@pytest.fixture
+def cluster(box, testbed):
+    cluster = Cluster(box, testbed)
+    yield cluster
+    cluster.ok("scancel", "--me")
+    cluster.call("scontrol", "update", "nodename=node[1-3]", "state=resume")
+    wait_until(lambda: not cluster.ok("squeue", "--noheader"), "an empty queue", LONG)

@@ -26,8 +26,9 @@ struct agent *agent_new(const struct agent_setup *setup);
 
 /* What it can be told. */
 
-/* On false, the result says why, and the ranks that were started keep running. */
-bool agent_start(struct agent *agent, int attempt);
+/* `ranks` are as many as in the setup. On false, the result says why, and the ranks that were started keep
+ * running. */
+bool agent_start(struct agent *agent, struct rank_plans ranks, int attempt, int log_number);
 /* Signals the ranks' groups. Unless a stop is under way, SIGKILL follows after `seconds`. */
 void agent_stop(struct agent *agent, int signal, double seconds);
 void agent_kill(struct agent *agent);
@@ -63,7 +64,7 @@ bool agent_take_slow_stop(struct agent *agent, double *seconds_left);
 bool agent_is_suspended(const struct agent *agent);
 /* No process is left, and the console has taken all output. */
 bool agent_is_idle(const struct agent *agent);
-const struct node_result *agent_result(const struct agent *agent);
+const struct results *agent_result(const struct agent *agent);
 struct evidence agent_evidence(const struct agent *agent, size_t index);
 
 #endif

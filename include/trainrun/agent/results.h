@@ -1,4 +1,4 @@
-/* How one attempt went on one node, as data. */
+/* How one attempt went, as data. */
 #ifndef TRAINRUN_AGENT_RESULTS_H
 #define TRAINRUN_AGENT_RESULTS_H
 
@@ -7,10 +7,13 @@
 #include "trainrun/base/error.h"
 #include "trainrun/machine/shm.h"
 
-enum rank_state { RANK_UNSTARTED, RANK_RUNNING, RANK_ENDED };
+/* A lost rank went with its agent, so nobody knows how it ended. */
+enum rank_state { RANK_UNSTARTED, RANK_RUNNING, RANK_ENDED, RANK_LOST };
 
 struct rank_result {
     int rank, local_rank;
+    const char *host; /* NULL where its agent never reported */
+    int node;         /* among the nodes of the attempt */
     const char *program;
     enum rank_state state;
     pid_t pid;
@@ -22,13 +25,13 @@ struct rank_result {
     double last_heard; /* as of the latest agent_listen; 0 for never */
 };
 
-struct node_result {
-    const char *host;
+struct results {
     const struct rank_result *ranks;
     size_t count;
-    struct error start_error; /* why a rank could not be started */
-    double allowed;           /* the seconds from the request to stop until SIGKILL, where it came to that */
-    bool stuck;               /* something outlived SIGKILL */
+    struct error trouble; /* why a rank could not be started, or was lost */
+    int troubled_node;    /* where that was, or -1 */
+    double allowed;       /* the seconds from the request to stop until SIGKILL, where it came to that */
+    const char *stuck_on; /* a host on which something outlived SIGKILL, or NULL */
 };
 
 /* What a node can say about the failure of one of its ranks. */

@@ -1,5 +1,5 @@
 /* All memory comes from one arena and lives until exec or exit, so nothing has an owner to free it.
- * Running out is fatal here and nowhere else. A loop that runs for the life of a job must not allocate. */
+ * Running out is fatal. A loop that runs for the life of a job must not allocate from it. */
 #ifndef TRAINRUN_BASE_ARENA_H
 #define TRAINRUN_BASE_ARENA_H
 

@@ -2,6 +2,8 @@
 #ifndef TRAINRUN_BASE_FILE_H
 #define TRAINRUN_BASE_FILE_H
 
+#include <stdio.h>
+
 #include "trainrun/base/error.h"
 #include "trainrun/base/text.h"
 
@@ -26,5 +28,13 @@ bool file_make_folders(const char *folder, struct error *error);
 bool file_write_all(int descriptor, const char *bytes, size_t length);
 /* Makes the folder, then replaces the file atomically. */
 bool file_replace(const char *path, const char *text, struct error *error);
+
+/* The same in two steps, for text that is written piece by piece. */
+struct draft {
+    const char *path, *name;
+    FILE *stream;
+};
+bool file_begin_draft(const char *path, struct draft *draft, struct error *error);
+bool file_finish_draft(struct draft draft, struct error *error);
 
 #endif

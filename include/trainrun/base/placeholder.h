@@ -11,6 +11,7 @@ enum placeholder {
     PLACEHOLDER_LOG_FOLDER,
     PLACEHOLDER_RECORD_FOLDER,
     PLACEHOLDER_WARNING_FILE,
+    PLACEHOLDER_TICKET, /* by the head, for each attempt */
     /* Known only where a rank starts. */
     PLACEHOLDER_RANK,
     PLACEHOLDER_LOCAL_RANK,

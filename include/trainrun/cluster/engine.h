@@ -43,12 +43,24 @@ struct engine_command {
     struct table *env;  /* changes to the environment */
 };
 
+/* How the link between a head and its agents goes through an engine. */
+struct engine_route {
+    const char *obstacle;   /* a word or variable that takes the streams away from the head; else NULL */
+    const char *stdin_flag; /* names the rank that reads stdin, where orders go as signals; or NULL */
+    bool by_signal;         /* its stdin reaches one rank alone, so orders go as signals */
+    bool forwards_usr2;     /* it does so with USR1 and ALRM in any case */
+    bool behind_shell;      /* the program that forwards signals is the child of an `sh -c` */
+    bool is_step;           /* the tasks are a scheduler's, which signals them without the engine */
+    bool grumbles;          /* about tasks that leave after a failure, which the head reports better */
+    const char *noise; /* marks a line that it prints because of the link and that means nothing, or NULL */
+};
+
 /* What an engine does not have stays NULL. */
 struct engine {
     const char *name;
     enum engine_reach reach;
     bool execs_worker; /* trainrun becomes the one worker */
-    bool supervises;   /* trainrun is the ranks' parent */
+    bool supervises;   /* trainrun is the ranks' parent, even if no option asks for that */
     bool gives_mpi;    /* its ranks can form an MPI world */
     bool implies_mpi;  /* a recipe that names it has an MPI worker, unless it says otherwise */
     bool probes_mpi;   /* its words depend on which MPI is in use */
@@ -67,6 +79,8 @@ struct engine {
     bool (*misreads)(const char *word);
     /* After words that a recipe spelled, sends those of `names` that they leave out. */
     void (*complete_exports)(const struct engine_request *request, struct words names, struct words *words);
+    /* `words` are its whole command, as far as the worker's. Without this, it can have no head. */
+    struct engine_route (*route)(const struct engine_request *request, struct words words);
     /* For --check: fails where this command is known not to work. */
     bool (*check)(struct words argv, const struct table *env, struct error *error);
     /* For --check: the extra words with which one task on each node runs quietly to its own end. */
@@ -85,6 +99,8 @@ extern const char *const engine_choices[];
 const struct engine *engine_named(const char *name);
 /* Whether it is a program of its own, which trainrun execs. */
 bool engine_is_external(const struct engine *engine);
+/* The first of `words` that starts with one of `flags`, with any number of dashes before it; or NULL. */
+const char *engine_find_flag(struct words words, const char *const *flags);
 /* The dialects of all engines in turn, then NULL. */
 const struct dialect *engine_dialect_at(size_t index);
 

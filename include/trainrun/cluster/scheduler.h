@@ -17,6 +17,12 @@ enum nesting {
     NESTING_IN_JOB,  /* one did through daemons of its own, so only what holds for the whole job applies */
 };
 
+/* What has become of a job since it started. */
+struct job_state {
+    struct words nodes; /* that it still holds */
+    bool is_preempted;  /* it still runs, but on borrowed time */
+};
+
 /* What a scheduler does not have stays NULL. */
 struct scheduler {
     const char *name;
@@ -31,7 +37,9 @@ struct scheduler {
 
     /* Needed if `read` can give ROLE_ALLOCATION: the engine that starts ranks on the job's nodes. */
     const char *engine;
-    const char *const *requeue; /* the command that requeues the job whose `own_job_name` follows it */
+    const char *const *requeue;  /* the command that requeues the job whose `own_job_name` follows it */
+    const char *const *show_job; /* the same, for one whose output `read_state` takes */
+    bool (*read_state)(const char *text, struct job_state *state);
     /* It signals every process of a step, one by one, and a step ends with the highest status of its tasks.
      */
     bool signals_whole_step;

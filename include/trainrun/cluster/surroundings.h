@@ -47,6 +47,7 @@ struct surroundings {
     const struct scheduler *scheduler;
     const char *job_id;        /* the scheduler's, in any role */
     const char *own_job_name;  /* the same, in a form that the scheduler's commands take for this job alone */
+    const char *array_index;   /* where it is one task of an array of jobs */
     int requeues;              /* how often it has been requeued */
     bool batch_script;         /* the job was submitted as a script, so it can be requeued */
     const char *hostfile;      /* with ROLE_ALONE: read as if it were --hostfile */

@@ -10,6 +10,7 @@ struct world {
     bool uneven;                           /* they do */
     struct hosts hosts;                    /* with ranks as slots; empty where no host was named */
     bool hosts_named;                      /* by the user or the recipe, not by a scheduler */
+    struct words spares;                   /* the job's other nodes, where the engine must keep off them */
     const char *node_range;                /* torchrun's MIN:MAX, or NULL */
     int node_rank;                         /* -1 where we start no single node's share */
     const char *master_addr, *master_port; /* NULL where the ranks or the engine work it out */

@@ -52,7 +52,7 @@ enum config_trait {
     /* Asking for it needs trainrun as the ranks' parent. It is shown in the plan, and travels to that parent.
      */
     CONFIG_SUPERVISES = 1 << 0,
-    CONFIG_WHOLE_NODE = 1 << 1,    /* needs one parent for all the ranks of a node */
+    CONFIG_WHOLE_NODE = 1 << 1,    /* needs a head, or one parent for all the ranks of a node */
     CONFIG_TRAVELS = 1 << 2,       /* reaches every node, supervised or not */
     CONFIG_RECORDED = 1 << 3,      /* a record keeps it, under the recipe's key of the same name */
     CONFIG_PLACES = 1 << 4,        /* among a worker's words, it is more likely ours and misplaced */

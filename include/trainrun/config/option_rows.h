@@ -48,6 +48,10 @@ ROW(max_restarts, int, CONFIG_SUPERVISES | CONFIG_WHOLE_NODE | CONFIG_TORCHRUN_T
     .help = "Start the ranks again after a failure")
 ROW(hang_timeout, seconds, CONFIG_SUPERVISES | CONFIG_WHOLE_NODE, LIST_OF("--hang-timeout"),
     SECONDS_FROM(0.001), .help = "Stop the job when no rank has printed for this long")
+ROW(fit_batch, switch, CONFIG_SUPERVISES | CONFIG_WHOLE_NODE, LIST_OF("--fit-batch"),
+    .help = "Out of GPU memory, go on with a smaller batch and more accumulation")
+ROW(min_nodes, int, CONFIG_SUPERVISES | CONFIG_WHOLE_NODE, LIST_OF("--min-nodes"), BETWEEN(1, MAX_HOSTS),
+    .help = "When Slurm loses a node, go on with a spare, or with at least N")
 ROW(requeue, switch, CONFIG_SUPERVISES, LIST_OF("--requeue"),
     .help = "On Slurm's warning, let the ranks checkpoint, then requeue")
 

@@ -14,14 +14,20 @@ struct ending {
 };
 
 enum event_kind {
-    /* From the agent. */
+    /* From the agents. */
     EVENT_STARTED,
-    EVENT_NOT_STARTED,
-    EVENT_RANK_ENDED, /* `ending` */
-    EVENT_RANKS_GONE, /* after the last ending, and any signal that came with it */
-    EVENT_HEARD,      /* the answer to COMMAND_LISTEN: `seconds` is when any rank last wrote */
-    EVENT_SLOW_STOP,  /* it may take `seconds` more */
-    EVENT_IDLE,       /* no process and no output is left, unless one is `stuck` in the kernel */
+    EVENT_NOT_STARTED,  /* `status` is the job's */
+    EVENT_LOST,         /* an agent is gone, and its ranks with it; `status` is the job's */
+    EVENT_RANK_ENDED,   /* `ending` */
+    EVENT_RANKS_GONE,   /* after the last ending, and any signal that came with it */
+    EVENT_HEARD,        /* the answer to COMMAND_LISTEN: `seconds` is when any rank last wrote */
+    EVENT_SLOW_STOP,    /* it may take `seconds` more */
+    EVENT_IDLE,         /* no process and no output is left, unless one is `stuck` in the kernel; after the
+                           report, `out_of_memory` says whether the culprit's device was */
+    EVENT_STEP_STOPPED, /* `signal` came to an agent from the scheduler, and not to us */
+    /* The answers to COMMAND_PLAN. */
+    EVENT_PLANNED, /* `is_free` where the attempt counts as no restart */
+    EVENT_NOT_PLANNED,
     /* From outside. */
     EVENT_STOP,      /* `signal` asks for it; `from_user` unless it only came to the whole step or group */
     EVENT_ABANDONED, /* the process that the user started is gone */
@@ -34,12 +40,18 @@ enum event_kind {
 struct event {
     enum event_kind kind;
     struct ending ending;
-    int signal;
-    bool from_user, stuck;
+    int signal, status;
+    bool from_user, stuck, out_of_memory, is_free;
     double seconds;
 };
 
+struct listener {
+    void (*tell)(void *context, struct event event);
+    void *context;
+};
+
 enum command_kind {
+    COMMAND_PLAN, /* the next attempt, if there is to be one */
     COMMAND_START,
     COMMAND_STOP, /* with `signal`, and SIGKILL after `seconds` */
     COMMAND_KILL,

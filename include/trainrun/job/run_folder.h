@@ -4,8 +4,16 @@
 
 #include "trainrun/base/error.h"
 
-/* `root` itself for the first run in it, then root/run-2 and so on. */
-const char *run_folder_claim(const char *root, struct error *error);
+/* For a job of several launches: one on each node, or one after each requeue. {0} is a job of one. */
+struct membership {
+    const char *job;    /* the same for all of them */
+    const char *member; /* different for each, and fit for a file's name */
+    bool is_unique;     /* no other job has that name; otherwise only one that has just begun is joined */
+};
+
+/* The folder of the same job, if this member has not been there. Else `root` itself for the first run in it,
+ * then root/run-2 and so on. */
+const char *run_folder_claim(const char *root, struct membership membership, struct error *error);
 /* Ends the claim; what the run has written now marks the folder as taken. */
 void run_folder_release(const char *folder);
 

@@ -11,6 +11,8 @@ enum { FIXED_PORT_FIRST = 20000, FIXED_PORT_COUNT = 10000, DEFAULT_MASTER_PORT =
  * No other trainrun on this machine picks the same one while `*hold` is open. That descriptor closes on exec.
  */
 int network_free_port(bool fixed_range, int *hold);
+/* For nodes that restart on their own: a port of the fixed range that only this attempt uses. */
+int network_port_of_attempt(int first_port, int attempt);
 /* 0 if a server could listen on the port, else an errno value. */
 int network_port_problem(int port);
 /* Our IPv4 address on the default route, else the first that is not loopback, else NULL. */

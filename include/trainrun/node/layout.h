@@ -14,6 +14,7 @@ struct share {
     int local_size, world_size;
     int node_rank, nodes;                  /* -1 and 0 where unknown */
     const char *master_addr, *master_port; /* may be NULL */
+    int first_port;                        /* the master's in attempt 0, or 0 where that is `master_port` */
 };
 
 struct rank_plan {

@@ -23,6 +23,8 @@ struct node_work {
     const char *sysroot;                    /* NULL for the real machine */
     const char *log_folder, *record_folder; /* this run's own, or NULL; nodes may share them */
     const char *warning_file; /* written to, where it exists, when the scheduler's warning ends the ranks */
+    const char *ticket;       /* from a head; empty where a dry run's script has none to give; else NULL */
+    bool orders_by_signal;    /* the head's come as signals, and not on stdin */
 
     struct config config; /* only the options that travel arrive */
     struct table env;     /* set for each rank, over trainrun's own variables */

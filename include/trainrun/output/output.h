@@ -6,14 +6,18 @@
 #include <poll.h>
 
 #include "trainrun/node/layout.h"
+#include "trainrun/output/screen.h"
 
 struct output;
 
+/* What its screen must be able to take in one round. */
+size_t output_burst(const struct node_work *work);
 /* Logs and last words never show one of `secrets`. */
-struct output *output_new(const struct node_work *work, struct rank_plans ranks, struct words secrets);
+struct output *output_new(const struct node_work *work, struct rank_plans ranks, struct words secrets,
+                          struct screen *screen);
 
-/* Opens the pipes and the log of the rank at `index`. `ends` gets its stdout and stderr, which the caller
- * closes. False with errno set. */
+/* Opens the pipes and the log of the rank at `index`. `attempt` numbers the log. `ends` gets its stdout and
+ * stderr, which the caller closes. False with errno set. */
 bool output_connect(struct output *output, size_t index, int attempt, int ends[2]);
 /* No writer is left: from now on an empty pipe counts as ended, even if a stranger holds it open. */
 void output_disconnect(struct output *output);
@@ -27,13 +31,6 @@ size_t output_poll_count(const struct output *output);
 double output_prepare(const struct output *output, struct pollfd *polls);
 void output_pump(struct output *output, const struct pollfd *polls);
 
-/* Gives up on a reader that takes nothing for `patience` seconds, or is still behind at `deadline`. */
-void output_limit_waiting(struct output *output, double patience, double deadline);
-
-/* Our own text on stderr, in order with the ranks'. A notice is one short line after "trainrun: ". */
-void output_say(struct output *output, const char *text);
-void output_notice(struct output *output, const char *format, ...) PRINTF_LIKE(2, 3);
-
 /* When a rank last wrote in this attempt, or 0. */
 double output_last_heard(const struct output *output, size_t index);
 /* The same for any rank. Text that still waits in a pipe counts as written now. */
@@ -42,6 +39,7 @@ double output_last_heard_any(const struct output *output);
 void output_catch_up(struct output *output, size_t index);
 /* The end of a rank's stderr, with secrets hidden. */
 const char *output_last_words(const struct output *output, size_t index);
+const char *output_log_name(const char *folder, int rank, int attempt);
 /* A rank's log in this attempt, or NULL. */
 const char *output_log_path(const struct output *output, size_t index);
 

@@ -43,6 +43,9 @@ struct wish {
     bool has_engine_words; /* --launcher-arg */
     /* A flag of each kind, where one was given. */
     const char *supervision_flag, *whole_node_flag, *torchrun_flag;
+    bool keeps_spares;         /* the allocation's other nodes are to stay unused */
+    struct words chosen_nodes; /* of the allocation, after some were lost; `nodes` counts them */
+    bool leaves_port_open;     /* in place of one that each node derives */
 
     const char *master_addr, *master_port; /* the flags */
     struct table variables;                /* those that will be set for the worker */
@@ -93,6 +96,7 @@ struct placement {
     bool is_rank;     /* we become one rank of a job that exists already */
     bool rendezvous;  /* the nodes find each other through torchrun */
     bool picks_port;  /* a free one is chosen at launch */
+    int derived_port; /* one that nobody asked for, and that each node's trainrun works out alike; or 0 */
     int claimed_port; /* one that was asked for and that rank 0 will open here, or 0 */
     struct notices notices;
 };

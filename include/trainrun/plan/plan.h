@@ -28,7 +28,8 @@ struct plan {
     struct placement placement;
     struct node_work work; /* its `config` is the final one */
     struct words argv, worker;
-    struct table env; /* changes; NULL unsets */
+    struct engine_route route; /* where the work has a ticket, which makes us the head */
+    struct table env;          /* changes; NULL unsets */
     const char *cwd;
     struct table values;     /* to `const struct planned_value *` */
     struct rank_plans ranks; /* those that this very process starts: all of this node's, or itself */
@@ -45,6 +46,8 @@ struct plan {
     bool worker_starts_here; /* by us or by our own stage, so a missing program can be told beforehand */
     bool wants_gpus;         /* one for each rank */
     const char *vendor;      /* of the devices, where known */
+
+    const char *why_nodes_fixed; /* with --min-nodes: why fewer would make another experiment, or NULL */
 
     const char *log_root, *record_root; /* --log-dir and --record */
     struct doc_node *experiment;        /* the recipe that repeats this run, where it is recorded */

@@ -6,6 +6,13 @@
 #include "trainrun/config/config.h"
 #include "trainrun/machine/machine.h"
 
+/* What a later attempt changes. {0} changes nothing. */
+struct revision {
+    struct words nodes;                  /* of the allocation, to run on */
+    int64_t global_batch, largest_batch; /* to split anew */
+    bool leaves_port_open; /* as the free port's placeholder, in place of one that each node derives */
+};
+
 struct request {
     struct config config;
     const struct recipe *recipe;
@@ -16,6 +23,7 @@ struct request {
     struct machine machine;
     const char *trainrun;               /* our own absolute path */
     const struct scheduler *submits_to; /* plan as the batch job that we would ask it for; else NULL */
+    struct revision revision;
 };
 
 #endif

@@ -18,5 +18,7 @@ void children_visit(void (*visit)(pid_t child, void *context), void *context);
 int children_kill(pid_t spared);
 /* Whether a child has set a signal to be ignored. */
 bool children_ignores(pid_t child, int number);
+/* The program that a child runs as `sh -c`, or the child itself where it is no shell. */
+pid_t children_behind_shell(pid_t child);
 
 #endif

@@ -1,4 +1,4 @@
-/* The one event loop. Each round waits for signals, descriptors and a deadline, and allocates nothing. */
+/* The one event loop. Each round waits for signals, descriptors and a deadline. */
 #ifndef TRAINRUN_PROCESS_LOOP_H
 #define TRAINRUN_PROCESS_LOOP_H
 

@@ -10,12 +10,16 @@ int program_run(struct words argv, int output);
 /* The same, but on USR1 it sets `*warned` and ends the program: with TERM, and KILL after `grace` seconds. */
 int program_run_until_warned(struct words argv, int output, double grace, bool *warned);
 
+/* What a program prints, or NULL where it fails or takes too long. Its errors are not shown. */
+const char *program_answer(struct words argv);
+
 /* For a caller with its own idea of what signals mean. */
 struct program_watcher {
     unsigned meanings, even_if_ignored; /* as for signal_watch */
     void (*on_signal)(void *context, struct loop_signal signal, pid_t program);
     void *context;
     double *kill_at; /* NULL, or where `on_signal` may set a time for SIGKILL; it starts as NEVER */
+    bool hides_errors;
 };
 /* Returns the program's status. The signals are still blocked then, so that a late one cannot replace it. */
 int program_watch(struct words argv, int output, const struct program_watcher *watcher);

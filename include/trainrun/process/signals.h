@@ -11,7 +11,8 @@ enum signal_meaning {
     SIGNAL_RESUME = 1 << 3,
     SIGNAL_CHILD = 1 << 4,
     SIGNAL_FAILED_WRITE = 1 << 5, /* blocked, so that the write returns an error instead */
-    SIGNAL_ANY = (1 << 6) - 1,
+    SIGNAL_USUAL = (1 << 6) - 1,
+    SIGNAL_ORDER = 1 << 6, /* the head's order to stop, through an engine that carries only signals */
 };
 
 bool signal_means(int number, unsigned meanings);
@@ -22,6 +23,8 @@ const char *signal_name(int number);
 void signal_hold(int number);
 /* Whether a held signal has come; it is then no longer waiting. */
 bool signal_take(int number);
+/* The same, but it may yet come within `seconds`. */
+bool signal_await(int number, double seconds);
 
 /* Blocks the signals with one of these meanings, and returns a signalfd for them, or -1. After a fork it
  * serves each process with its own. One that we were started with ignored, as under nohup, stays ignored,

@@ -29,6 +29,16 @@ static bool check(struct words argv, const struct table *env, struct error *erro
     return HELP(error, "add --launcher mpirun, or put Open MPI 4 or MPICH first on PATH");
 }
 
+/* It becomes a shell, which runs some mpirun. With Gloo it carries nothing to its ranks. */
+static struct engine_route route(const struct engine_request *request, struct words words)
+{
+    (void)request;
+    return (struct engine_route){engine_find_flag(words, LIST_OF("gloo", "jsrun", "output-filename", "min-np",
+                                                                 "min-num-proc", "host-discovery")),
+                                 .by_signal = true, .behind_shell = true, .grumbles = true,
+                                 .noise = "Forwarding signal"};
+}
+
 const struct engine engine_horovodrun = {
     .name = "horovodrun",
     .reach = REACH_HOSTS,
@@ -38,5 +48,6 @@ const struct engine engine_horovodrun = {
                  "HOROVOD_CROSS_SIZE HOROVOD_GLOO_RENDEZVOUS_* ",
     .add_words = add_words,
     .misreads = misreads,
+    .route = route,
     .check = check,
 };

@@ -42,12 +42,7 @@ static const struct dialect hydra = {
 
 static bool user_gave(const struct engine_request *request, const char *option)
 {
-    for (size_t i = 0; i < request->extra.count; i++) {
-        const char *word = request->extra.items[i];
-        if (*word == '-' && text_starts_with(word + strspn(word, "-"), option))
-            return true;
-    }
-    return false;
+    return engine_find_flag(request->extra, LIST_OF(option));
 }
 
 static bool user_binds(const struct engine_request *request)
@@ -129,6 +124,18 @@ static bool misreads(const char *word)
     return text_index(word, LIST_OF(":", "-mca", "--mca", "-gmca", "--gmca")) >= 0;
 }
 
+static struct engine_route route(const struct engine_request *request, struct words words)
+{
+    const char *obstacle = engine_find_flag(
+        words, LIST_OF("output", "merge-stderr", "stdin", "xml", "xterm", "outfile", "errfile"));
+    if (request->flavor == MPI_FLAVOR_HYDRA)
+        return (struct engine_route){obstacle, .by_signal = true, .grumbles = true};
+    /* `--stdin all` leaves out the ranks on mpirun's own host. */
+    return (struct engine_route){obstacle,          "--stdin",
+                                 .by_signal = true, .forwards_usr2 = true,
+                                 .grumbles = true,  .noise = "Forwarding signal"};
+}
+
 const struct engine engine_mpirun = {
     .name = "mpirun",
     .reach = REACH_HOSTS,
@@ -141,4 +148,5 @@ const struct engine engine_mpirun = {
     .dialect_name = dialect_name,
     .misreads = misreads,
     .complete_exports = complete_exports,
+    .route = route,
 };

@@ -17,6 +17,8 @@ static void add_layout(const struct engine_request *request, struct words *words
         words_add(words, text_format("--cpus-per-task=%d", cpus));
     if (too_few)
         words_add(words, "--overcommit");
+    if (world->spares.count)
+        words_add(words, text_format("--exclude=%s", words_join(world->spares, ",")));
     if (world->hosts_named) {
         struct words names = {0};
         for (size_t i = 0; i < world->hosts.count; i++)
@@ -76,6 +78,28 @@ static bool misreads(const char *word)
     return text_equal(word, ":");
 }
 
+static bool takes_streams(const char *word)
+{
+    for (const char *const *start =
+             LIST_OF("-o", "-e", "-i", "-l", "--out", "--err", "--inp", "--lab", "--pty");
+         *start; start++)
+        if (text_starts_with(word, *start))
+            return true;
+    return false;
+}
+
+static struct engine_route route(const struct engine_request *request, struct words words)
+{
+    struct engine_route route = {.is_step = true};
+    for (size_t i = 0; i < words.count && !route.obstacle; i++)
+        route.obstacle = takes_streams(words.items[i]) ? words.items[i] : NULL;
+    for (const char *const *name = LIST_OF("SRUN_INPUT", "SRUN_OUTPUT", "SRUN_ERROR", "SLURM_STDINMODE",
+                                           "SLURM_STDOUTMODE", "SLURM_STDERRMODE", "SLURM_LABELIO");
+         *name && !route.obstacle; name++)
+        route.obstacle = env_get(request->env, *name) ? *name : NULL;
+    return route;
+}
+
 const struct engine engine_srun = {
     .name = "srun",
     .reach = REACH_SCHEDULER,
@@ -89,5 +113,6 @@ const struct engine engine_srun = {
     .add_words = add_words,
     .dialect_name = dialect_name,
     .misreads = misreads,
+    .route = route,
     .survey_words = LIST_OF("--kill-on-bad-exit=0", "--quiet"),
 };

@@ -3,6 +3,7 @@
 #include "trainrun/cluster/scheduler.h"
 
 #include <stdint.h>
+#include <string.h>
 
 #include "slurm_resources.h"
 #include "trainrun/base/arena.h"
@@ -255,6 +256,7 @@ static void identify_job(const struct table *env, int64_t step, struct surroundi
     found->scheduler = &scheduler_slurm;
     found->job_id = env_get(env, "SLURM_JOB_ID");
     found->own_job_name = own_job_name(env);
+    found->array_index = env_nonempty(env, "SLURM_ARRAY_TASK_ID");
     number_parse_count(env_get(env, "SLURM_RESTART_COUNT"), 0, INT32_MAX, &found->requeues);
     found->batch_script = text_equal(env_get(env, "ENVIRONMENT"), "BATCH");
     found->master_port = FIXED_PORT_FIRST + (int)((step + 1 + text_hash(found->job_id)) % FIXED_PORT_COUNT);
@@ -285,6 +287,22 @@ static bool read_job(const struct table *env, enum nesting nesting, struct surro
     return placed && slurm_resources_read(env, found, error);
 }
 
+static const char *shown_field(const char *text, const char *name)
+{
+    const char *found = strstr(text, text_format(" %s=", name));
+    const char *value = found ? strchr(found, '=') + 1 : "";
+    return text_slice(value, strcspn(value, " \n"));
+}
+
+static bool read_state(const char *text, struct job_state *state)
+{
+    struct error ignored;
+    const char *preempted = shown_field(text, "PreemptTime");
+    *state = (struct job_state){.is_preempted = text_equal(shown_field(text, "JobState"), "RUNNING") &&
+                                                *preempted && !text_equal(preempted, "None")};
+    return hostlist_expand(shown_field(text, "NodeList"), &state->nodes, &ignored);
+}
+
 const struct scheduler scheduler_slurm = {
     .name = "slurm",
     .title = "Slurm",
@@ -298,6 +316,8 @@ const struct scheduler scheduler_slurm = {
         "SLURM_JOBID SLURM_NODELIST SLURM_NNODES ",
     .engine = "srun",
     .requeue = LIST_OF("scontrol", "requeue"),
+    .show_job = LIST_OF("scontrol", "--oneliner", "show", "job"),
+    .read_state = read_state,
     .signals_whole_step = true,
     .missing_task = "an srun task, but SLURM_JOB_ID, SLURM_STEP_ID and SLURM_PROCID do not name one",
     .gpus_per_node_option = "--gpus-per-node",

@@ -103,6 +103,8 @@ static void add_actions(cJSON *json, const struct plan *plan)
 static cJSON *placeholders_json(unsigned placeholders)
 {
     struct words names = {0};
+    /* It is in the stage's private words alone, and nobody but a head can supply it. */
+    placeholders &= ~(1U << PLACEHOLDER_TICKET);
     for (enum placeholder which = 0; which < PLACEHOLDER_COUNT; which++)
         if (placeholders >> which & 1 && !words_contain(names, placeholder_name(which)))
             words_add(&names, placeholder_name(which));

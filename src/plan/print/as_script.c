@@ -83,6 +83,8 @@ static void add_choices(struct buffer *out, const struct plan *plan)
         buffer_format(out, "trainrun_record_folder=%s\n", word(path_absolute(plan->record_root)));
     if (open >> PLACEHOLDER_WARNING_FILE & 1)
         buffer_add(out, "trainrun_warning_file=/dev/null\n");
+    if (open >> PLACEHOLDER_TICKET & 1)
+        buffer_add(out, "trainrun_ticket= # a real run stays as the head, which decides for all nodes\n");
 }
 
 static void add_env(struct buffer *out, const struct table *env)

@@ -11,15 +11,25 @@ struct scene {
     struct coordinator coordinator;
     double now;
     double last_output;
+    bool lost_node, has_no_plan; /* what the planner will find */
     struct words log;
 };
 
 static void tell(struct scene *scene, struct event event);
 
+static void plan(struct scene *scene)
+{
+    bool is_free = scene->coordinator.shrinks_batch || scene->lost_node;
+    bool goes_on = (is_free || coordinator_has_restart(&scene->coordinator)) && !scene->has_no_plan;
+    scene->lost_node = false;
+    tell(scene, (struct event){goes_on ? EVENT_PLANNED : EVENT_NOT_PLANNED, .is_free = is_free});
+    tell(scene, (struct event){.kind = EVENT_IDLE});
+}
+
 static void note(struct scene *scene, struct commands commands)
 {
-    static const char *const names[] = {"start", "stop",      "kill",       "clear", "listen",
-                                        "hurry", "tell-wait", "tell-pause", "report"};
+    static const char *const names[] = {"plan",   "start", "stop",      "kill",       "clear",
+                                        "listen", "hurry", "tell-wait", "tell-pause", "report"};
     for (size_t i = 0; i < commands.count; i++) {
         const struct command *command = &commands.items[i];
         const char *name = names[command->kind];
@@ -27,6 +37,8 @@ static void note(struct scene *scene, struct commands commands)
             name = text_format("%s/%g", signal_name(command->signal), command->seconds);
         if (command->kind == COMMAND_LISTEN)
             tell(scene, (struct event){EVENT_HEARD, .seconds = scene->last_output});
+        else if (command->kind == COMMAND_PLAN)
+            plan(scene);
         else if (command->kind != COMMAND_HURRY_OUTPUT)
             words_add(&scene->log, text_format("%s@%g", name, scene->now));
     }
@@ -65,7 +77,10 @@ static struct event event_named(const char *word)
         struct event event;
     } events[] = {
         {"up", {.kind = EVENT_STARTED}},
-        {"broken", {.kind = EVENT_NOT_STARTED}},
+        {"broken", {EVENT_NOT_STARTED, .status = 125}},
+        {"lost", {EVENT_LOST, .status = 137}},
+        {"step-term", {EVENT_STEP_STOPPED, .signal = SIGTERM}},
+        {"oom", {EVENT_IDLE, .out_of_memory = true}},
         {"gone", {.kind = EVENT_RANKS_GONE}},
         {"slow", {.kind = EVENT_SLOW_STOP}},
         {"idle", {.kind = EVENT_IDLE}},
@@ -93,21 +108,29 @@ static void act(struct scene *scene, const char *word)
         tell(scene, (struct event){EVENT_RESUMED, .seconds = strtod(word + 1, NULL)});
     } else if (text_equal(word, "output")) {
         scene->last_output = scene->now;
+    } else if (text_equal(word, "node-down")) {
+        scene->lost_node = true;
+    } else if (text_equal(word, "no-plan")) {
+        scene->has_no_plan = true;
     } else {
         tell(scene, event_named(word));
     }
 }
 
-/* The script is options, then "alone", "step" or "later-node", then what happens to a job of two ranks. */
+/* The script is options, then "alone", "step", "head" or "later-node", then what happens to a job of two
+ * ranks. */
 static const char *play(const char *script)
 {
-    static const char *const verdicts[] = {"finished", "failed", "hung", "stopped", "warned", "broken"};
+    static const char *const verdicts[] = {"finished", "failed", "hung", "stopped",
+                                           "warned",   "broken", "lost"};
     struct scene scene = {0};
     struct error error;
     config_init(&scene.config);
     assert_true(config_parse(&scene.config, config_options(NULL), text_split(script, " "), &error));
     struct words words = scene.config.typed.rest;
-    struct charge charge = {2, !text_equal(words.items[0], "later-node"), text_equal(words.items[0], "step")};
+    bool is_task = text_equal(words.items[0], "step");
+    struct charge charge = {2, !text_equal(words.items[0], "later-node"),
+                            is_task || text_equal(words.items[0], "head"), is_task};
     note(&scene, coordinator_init(&scene.coordinator, &scene.config, charge));
     for (size_t i = 1; i < words.count; i++)
         act(&scene, words.items[i]);
@@ -246,6 +269,49 @@ static void the_schedulers_warning(void **state)
     CHECK_CASES(cases, play);
 }
 
+static void lost_agents(void **state)
+{
+    (void)state;
+    static const struct text_case cases[] = {
+        {"head up lost gone idle idle", "SIGTERM/30@0 report@0 lost exit 137"},
+        {"--max-restarts 1 head up lost gone idle idle", "SIGTERM/30@0 report@0 start@0 finished"},
+        {"head up 0=1p +1 lost", "SIGTERM/30@1 lost"},
+        {"head up 0=7 lost gone idle idle", "SIGTERM/30@0 report@0 failed by 0 exit 7"},
+        {"--max-restarts 1 head up step-term lost step-term gone idle idle",
+         "SIGTERM/30@0 report@0 start@0 finished"},
+        {"--max-restarts 1 head up step-term step-term gone idle idle",
+         "SIGTERM/30@0 report@0 stopped exit 143"},
+        {"--max-restarts 1 head up 0=7 step-term idle idle",
+         "SIGTERM/30@0 SIGTERM/30@0 report@0 failed by 0 exit 7"},
+        {"--max-restarts 1 head up lost term idle idle",
+         "SIGTERM/30@0 SIGTERM/30@0 report@0 stopped exit 143"},
+        {"head up term lost idle idle", "SIGTERM/30@0 report@0 stopped exit 143"},
+        {"head up step-term broken lost idle idle", "SIGTERM/30@0 report@0 broken exit 125"},
+        {"--requeue head up warning lost +29", "warned"},
+        {"--requeue head up warning step-term lost idle idle", "SIGTERM/30@0 report@0 warned exit 0"},
+    };
+    CHECK_CASES(cases, play);
+}
+
+static void attempts_that_use_up_no_restart(void **state)
+{
+    (void)state;
+    static const struct text_case cases[] = {
+        {"--fit-batch alone up 0=1 idle oom up 0=1 idle oom",
+         "SIGTERM/30@0 report@0 start@0 SIGTERM/30@0 report@0 start@0 finished"},
+        {"--fit-batch --max-restarts 1 alone up 0=1 idle oom up 0=7 idle idle",
+         "SIGTERM/30@0 report@0 start@0 SIGTERM/30@0 report@0 start@0 finished"},
+        {"--fit-batch alone up 0=1 idle idle", "SIGTERM/30@0 report@0 failed by 0 exit 1"},
+        {"--fit-batch --max-restarts 1 alone no-plan up 0=1 idle oom",
+         "SIGTERM/30@0 report@0 failed by 0 exit 1"},
+        {"--fit-batch alone up 0=1 idle term oom", "SIGTERM/30@0 report@0 SIGTERM/30@0 failed by 0 exit 1"},
+        {"alone up 0=1 idle oom", "SIGTERM/30@0 report@0 failed by 0 exit 1"},
+        {"--min-nodes 1 head up node-down lost idle idle", "SIGTERM/30@0 report@0 start@0 finished"},
+        {"--min-nodes 1 head up lost idle idle", "SIGTERM/30@0 report@0 lost exit 137"},
+    };
+    CHECK_CASES(cases, play);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -255,6 +321,8 @@ int main(void)
         cmocka_unit_test(attempts_that_fail_at_once_are_spaced_out),
         cmocka_unit_test(requests_to_stop),
         cmocka_unit_test(the_schedulers_warning),
+        cmocka_unit_test(lost_agents),
+        cmocka_unit_test(attempts_that_use_up_no_restart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "trainrun/link/sender.h"
+
 enum { LONGEST_TAG = sizeof "[2147483647] " };
 
 /* One source of text. */
@@ -18,11 +20,12 @@ struct speaker {
 
 struct console {
     int descriptor;
-    bool may_block;     /* not a regular file */
-    bool full;          /* the reader took less than we offered */
-    bool closed;        /* all text is dropped */
-    int problem;        /* the errno of the latest failed write, or 0 */
-    double last_intake; /* when the reader last took something, or had nothing to take */
+    struct sender *link; /* takes the text in place of the descriptor, or NULL */
+    bool may_block;      /* not a regular file */
+    bool full;           /* the reader took less than we offered */
+    bool closed;         /* all text is dropped */
+    int problem;         /* the errno of the latest failed write, or 0 */
+    double last_intake;  /* when the reader last took something, or had nothing to take */
     char *queue;
     size_t length, capacity;
 
@@ -33,6 +36,8 @@ struct console {
 
 /* `burst` is the most bytes that are added after console_accepts said yes, tags included. */
 void console_open(struct console *console, int descriptor, size_t burst);
+/* The same for an agent, whose stdout or stderr is its head's. */
+void console_open_link(struct console *console, int stream, struct sender *link, size_t burst);
 /* Whether there is room for a burst, and it is this speaker's turn. */
 bool console_accepts(const struct console *console, const struct speaker *speaker);
 void console_add(struct console *console, struct speaker *speaker, const char *bytes, size_t length);
@@ -45,6 +50,8 @@ void console_release(struct console *console, const struct speaker *speaker);
 
 /* Writes as much as the reader takes at once. */
 void console_flush(struct console *console);
+/* Wakes a poll when the reader can take more. */
+struct pollfd console_poll(const struct console *console);
 /* Drops the queue and all later text. */
 void console_close(struct console *console);
 /* When a claim runs out, or NEVER; console_expire_claim then ends it. */

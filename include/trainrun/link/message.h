@@ -1,0 +1,56 @@
+/* What the head and its agents say to each other: a line of JSON for each message. */
+#ifndef TRAINRUN_LINK_MESSAGE_H
+#define TRAINRUN_LINK_MESSAGE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum message_kind {
+    /* From an agent. */
+    MESSAGE_HELLO,   /* it has `count` ranks, from `local_rank` on, on `host`, which is `node`; `port` is the
+                        master's */
+    MESSAGE_STARTED, /* `rank` has `pid` */
+    MESSAGE_NOT_STARTED, /* `text` says why, and `advice` what to do */
+    MESSAGE_ENDED,       /* `rank`, after `seconds`: `status`, `signal`, `lost_peer`; `problem` with `text` */
+    MESSAGE_EVIDENCE,    /* of `rank`: its last words as `text`, `log`, `oom_killed`, `advice` */
+    MESSAGE_HEARD,       /* some rank wrote `seconds` ago */
+    MESSAGE_SILENCE,     /* `rank` last wrote `seconds` before the order to stop */
+    MESSAGE_FORCED,      /* `rank` was still running at SIGKILL */
+    MESSAGE_SIGNALLED,   /* `signal` came from somebody else than the head */
+    MESSAGE_CUT_OFF,     /* it is killing its ranks, for the reason in `text` */
+    MESSAGE_WANTS_INPUT,
+    MESSAGE_DONE, /* no process is left, unless `stuck`; SIGKILL came after `seconds`, if at all; it `lingers`
+                     for the release */
+    /* From CELL_FROM_NOBODY. */
+    MESSAGE_REFUSED, /* a stage on `host` ends with `status` before it has an agent */
+    MESSAGE_DIED,    /* the agent of `rank` did */
+    /* From the head. Each may come twice. */
+    MESSAGE_STOP, /* with `signal`, and SIGKILL after `seconds` */
+    MESSAGE_KILL,
+    MESSAGE_NOTIFY, /* with `signal` */
+    MESSAGE_SUSPEND,
+    MESSAGE_RESUME,
+    MESSAGE_END_OF_INPUT,
+    MESSAGE_RELEASE, /* every agent is done, so each may exit */
+    MESSAGE_COUNT,
+};
+
+/* What a kind does not use stays zero. No number is negative. */
+struct message {
+    enum message_kind kind;
+    int rank, local_rank, count, node, port, pid;
+    int status, signal, problem;
+    bool lost_peer, oom_killed, stuck, lingers;
+    double seconds;
+    const char *host, *text, *log, *advice;
+};
+
+/* The line, without its end. The caller frees it. NULL where there is no memory. */
+char *message_encode(const struct message *message);
+/* Hands the message to `take`, after which its texts are gone. False where the line is none, or `take` says
+ * so.
+ */
+bool message_decode(const char *line, size_t length,
+                    bool (*take)(void *context, const struct message *message), void *context);
+
+#endif

@@ -1,0 +1,407 @@
+#include "linked_agent.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "blame.h"
+#include "crew.h"
+#include "outcome.h"
+#include "rank_input.h"
+#include "trainrun/base/number.h"
+#include "trainrun/link/receiver.h"
+#include "trainrun/process/clock.h"
+#include "trainrun/process/loop.h"
+#include "trainrun/process/signals.h"
+
+enum { POLL_RELAY, POLL_UPLINK, POLL_ORDERS, POLL_INPUT, POLL_CREW };
+enum { HEARD_PER_TIMEOUT = 4, MOST_SUSPECTS = 2 };
+
+/* For the scheduler's signal to reach us after our ranks, and for a reader once nobody waits for us. */
+static const double SIGNAL_SECONDS = 1, PARTING_SECONDS = 2;
+/* Beyond twice the grace: the longest that the head may have reason to keep us. */
+static const double RELEASE_SECONDS = 15;
+
+struct linked {
+    const struct job *job;
+    const struct config *config;
+    struct relay_ends ends;
+    struct crew *crew;
+    struct sender uplink;
+    int orders; /* -1 where they come as signals */
+    struct receiver receiver;
+    struct heap_bytes unfinished;
+    struct rank_input input;
+
+    struct attempt seen; /* the attempt as it looks from this node */
+    size_t suspects[MOST_SUSPECTS], suspect_count;
+    unsigned stops; /* a bit for each signal that the ranks got */
+    bool warned, cut_off, done;
+    double heard, listen_at;
+    double leave_at;
+};
+
+static void say(struct linked *self, struct message message)
+{
+    sender_say(&self->uplink, message);
+}
+
+static const struct rank_result *rank_at(const struct linked *self, size_t index)
+{
+    return &self->crew->results(self->crew)->ranks[index];
+}
+
+/* What we say */
+
+static void say_hello(struct linked *self)
+{
+    const struct rank_plans *ranks = &self->job->ranks;
+    struct message hello = {MESSAGE_HELLO, .local_rank = ranks->items[0].local_rank,
+                            .count = (int)ranks->count, .host = machine_host_name()};
+    number_parse_count(table_get(&ranks->items[0].env, "GROUP_RANK"), 0, MAX_HOSTS, &hello.node);
+    number_parse_count(table_get(&ranks->items[0].env, "MASTER_PORT"), 0, MAX_PORT, &hello.port);
+    say(self, hello);
+    sender_flush(&self->uplink);
+}
+
+static void say_started(struct linked *self)
+{
+    for (size_t i = 0; i < self->job->ranks.count; i++)
+        if (rank_at(self, i)->state != RANK_UNSTARTED)
+            say(self,
+                (struct message){MESSAGE_STARTED, rank_at(self, i)->rank, .pid = rank_at(self, i)->pid});
+}
+
+static void say_evidence(struct linked *self, size_t index)
+{
+    struct evidence evidence = self->crew->evidence(self->crew, index);
+    say(self, (struct message){MESSAGE_EVIDENCE, rank_at(self, index)->rank,
+                               .oom_killed = evidence.oom_killed, .text = evidence.last_words,
+                               .log = evidence.log_path, .advice = evidence.shm_advice});
+}
+
+/* The head can only come to blame the first of our ranks to fail, or the first that fails by itself. */
+static bool is_suspect(const struct linked *self, struct ending ending)
+{
+    if (!ending.status || self->stops || self->suspect_count == MOST_SUSPECTS)
+        return false;
+    return !self->suspect_count || (blame_is_own_fault(ending) && !blame_follows_warning(ending));
+}
+
+static void say_ended(struct linked *self, struct ending ending)
+{
+    const struct rank_result *rank = rank_at(self, ending.index);
+    say(self, (struct message){MESSAGE_ENDED, rank->rank, .status = rank->status, .signal = rank->signal,
+                               .problem = rank->exec_problem, .lost_peer = ending.lost_peer,
+                               .seconds = rank->ended - rank->started,
+                               .text = rank->exec_problem ? rank->program : NULL});
+    if (!is_suspect(self, ending))
+        return;
+    /* Now, in case the engine kills us, and again when all of it is read. */
+    say_evidence(self, ending.index);
+    self->suspects[self->suspect_count++] = ending.index;
+    if (self->seen.verdict != VERDICT_FAILED && !(self->warned && blame_follows_warning(ending)))
+        self->seen = (struct attempt){.verdict = VERDICT_FAILED, .culprit = ending};
+}
+
+static void on_event(void *context, struct event event)
+{
+    struct linked *self = context;
+    const struct error *trouble = &self->crew->results(self->crew)->trouble;
+    if (event.kind == EVENT_STARTED || event.kind == EVENT_NOT_STARTED)
+        say_started(self);
+    if (event.kind == EVENT_NOT_STARTED) {
+        self->seen.verdict = VERDICT_BROKEN;
+        say(self, (struct message){MESSAGE_NOT_STARTED, .text = trouble->message, .advice = trouble->help});
+    } else if (event.kind == EVENT_RANK_ENDED) {
+        say_ended(self, event.ending);
+    } else if (event.kind == EVENT_RANKS_GONE && !self->stops) {
+        self->crew->clear(self->crew);
+    }
+}
+
+/* The head sees only the output that is shown. */
+static void say_heard(struct linked *self)
+{
+    double heard = self->crew->listen(self->crew);
+    if (heard > self->heard)
+        say(self, (struct message){MESSAGE_HEARD, .seconds = clock_now() - heard});
+    self->heard = heard;
+    self->listen_at = clock_now() + self->config->hang_timeout.value / HEARD_PER_TIMEOUT;
+}
+
+static void say_silences(struct linked *self)
+{
+    self->crew->listen(self->crew);
+    for (size_t i = 0; i < self->job->ranks.count; i++) {
+        const struct rank_result *rank = rank_at(self, i);
+        if (rank->last_heard > 0)
+            say(self,
+                (struct message){MESSAGE_SILENCE, rank->rank, .seconds = clock_now() - rank->last_heard});
+    }
+}
+
+/* As a task with no head would write it, for the scripts that read one file for each node. */
+static void write_own_outcome(const struct linked *self)
+{
+    const struct job *job = self->job;
+    int statuses[] = {[VERDICT_FAILED] = self->seen.culprit.status,
+                      [VERDICT_STOPPED] = coordinator_stop_status(true, self->seen.stop_signal),
+                      [VERDICT_BROKEN] = STATUS_INTERNAL};
+    struct outcome_entry entry = {&self->seen, job->ticket->log_number, statuses[self->seen.verdict],
+                                  self->crew->results(self->crew)};
+    struct error error;
+    if (job->in_step && job->ranks.items[0].rank != 0 && !outcome_add(job, entry, &error))
+        notice("warning: %s", error.message);
+}
+
+static double seconds_to_linger(const struct linked *self)
+{
+    bool is_plain_end = self->seen.verdict == VERDICT_FINISHED;
+    if (self->cut_off || (is_plain_end && !self->config->requeue.value))
+        return 0;
+    if (!is_plain_end && surroundings_offer_mpi(self->job->machine->env))
+        return 2 * self->config->grace.value + RELEASE_SECONDS;
+    return self->stops || self->warned ? 0 : SIGNAL_SECONDS;
+}
+
+static void say_done(struct linked *self)
+{
+    const struct results *results = self->crew->results(self->crew);
+    double lingering = seconds_to_linger(self);
+    for (size_t i = 0; i < self->suspect_count; i++)
+        say_evidence(self, self->suspects[i]);
+    for (size_t i = 0; i < results->count; i++)
+        if (results->ranks[i].forced)
+            say(self, (struct message){MESSAGE_FORCED, .rank = results->ranks[i].rank});
+    write_own_outcome(self);
+    say(self, (struct message){MESSAGE_DONE, .stuck = results->stuck_on, .lingers = lingering > 0,
+                               .seconds = results->allowed});
+    self->done = true;
+    self->listen_at = NEVER;
+    self->leave_at = clock_now() + lingering;
+}
+
+/* What we are told */
+
+static void stop(struct linked *self, int signal, double seconds)
+{
+    if (self->stops & 1U << signal)
+        return;
+    if (!self->stops && self->config->hang_timeout.value > 0)
+        say_silences(self);
+    self->stops |= 1U << signal;
+    if (self->seen.verdict == VERDICT_FINISHED)
+        self->seen = (struct attempt){.verdict = VERDICT_STOPPED, .stop_signal = signal};
+    self->crew->resume(self->crew);
+    self->crew->stop(self->crew, signal, seconds);
+}
+
+static void kill_ranks(struct linked *self)
+{
+    self->stops |= 1U << SIGKILL;
+    if (self->seen.verdict == VERDICT_FINISHED)
+        self->seen = (struct attempt){.verdict = VERDICT_STOPPED, .stop_signal = SIGKILL};
+    self->crew->resume(self->crew);
+    self->crew->kill(self->crew);
+}
+
+static void cut_off(void *context, const char *why)
+{
+    struct linked *self = context;
+    if (self->cut_off)
+        return;
+    self->cut_off = true;
+    self->leave_at = clock_now();
+    self->orders = -1;
+    say(self, (struct message){MESSAGE_CUT_OFF, .text = why});
+    kill_ranks(self);
+    screen_limit_waiting(self->crew->screen, PARTING_SECONDS, clock_now() + PARTING_SECONDS);
+}
+
+static void note_warning(struct linked *self, int signal)
+{
+    self->warned |= signal == SIGUSR1 && self->config->requeue.value;
+    if (self->warned && self->seen.verdict == VERDICT_FINISHED)
+        self->seen.verdict = VERDICT_WARNED;
+}
+
+static bool on_order(void *context, uint32_t sender, const struct message *order)
+{
+    struct linked *self = context;
+    (void)sender;
+    if (order->kind == MESSAGE_STOP && signal_means(order->signal, SIGNAL_STOP)) {
+        stop(self, order->signal, order->seconds);
+    } else if (order->kind == MESSAGE_KILL || (order->kind == MESSAGE_STOP && order->signal == SIGKILL)) {
+        kill_ranks(self);
+    } else if (order->kind == MESSAGE_NOTIFY && signal_means(order->signal, SIGNAL_NOTIFY)) {
+        note_warning(self, order->signal);
+        self->crew->notify(self->crew, order->signal);
+    } else if (order->kind == MESSAGE_SUSPEND) {
+        self->crew->suspend(self->crew);
+    } else if (order->kind == MESSAGE_RESUME) {
+        self->crew->resume(self->crew);
+    } else if (order->kind == MESSAGE_END_OF_INPUT) {
+        self->input.ends = true;
+    } else if (order->kind == MESSAGE_RELEASE) {
+        self->leave_at = clock_now();
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static bool on_input(void *context, uint32_t sender, enum channel channel, const char *bytes, size_t length)
+{
+    (void)sender;
+    if (channel == CHANNEL_STDIN)
+        rank_input_add(&((struct linked *)context)->input, bytes, length);
+    return channel == CHANNEL_STDIN;
+}
+
+static void on_other_line(void *context, const char *line, size_t length)
+{
+    (void)line;
+    (void)length;
+    cut_off(context, "its stdin holds something else than the head's orders");
+}
+
+static void read_orders(struct linked *self)
+{
+    char bytes[16 * CELL_BYTES];
+    ssize_t length = read(self->orders, bytes, sizeof bytes);
+    if (length > 0)
+        receiver_feed(&self->receiver, &self->unfinished, bytes, (size_t)length);
+    else if (length == 0 || (errno != EAGAIN && errno != EINTR))
+        cut_off(self, "the head's orders do not reach its stdin");
+}
+
+/* What may safely happen twice, for a signal that reaches both of our processes. The head may be the last to
+ * learn of a stop, so the ranks do not wait for its order. */
+static void note_signal(struct linked *self, int number)
+{
+    if (number == SIGUSR1 || signal_means(number, SIGNAL_STOP))
+        say(self, (struct message){MESSAGE_SIGNALLED, .signal = number});
+    note_warning(self, number);
+    if (!signal_means(number, SIGNAL_STOP))
+        return;
+    stop(self, number, self->config->grace.value);
+    /* Through an engine that carries only signals, this is the release. */
+    if (self->done && self->job->work->orders_by_signal)
+        self->leave_at = clock_now();
+}
+
+static void on_own_signal(void *context, struct loop_signal signal)
+{
+    struct linked *self = context;
+    if (signal.number == SIGCHLD)
+        self->crew->reap(self->crew, signal.sender);
+    else
+        note_signal(self, signal.number);
+}
+
+static void on_relayed_signal(void *context, int number)
+{
+    struct linked *self = context;
+    note_signal(self, number);
+    if (signal_means(number, SIGNAL_NOTIFY))
+        self->crew->notify(self->crew, number);
+    else if (signal_means(number, SIGNAL_ORDER))
+        stop(self, SIGTERM,
+             self->warned ? coordinator_grace_after_warning(self->config) : self->config->grace.value);
+}
+
+/* The loop */
+
+static double before_wait(void *context, struct pollfd *polls, size_t *count)
+{
+    struct linked *self = context;
+    rank_input_advance(&self->input, &self->uplink);
+    sender_flush(&self->uplink);
+    double deadline = self->crew->before_wait(self->crew, polls + POLL_CREW, count);
+    polls[POLL_RELAY] = (struct pollfd){self->ends.socket, POLLIN, 0};
+    polls[POLL_UPLINK] = sender_poll(&self->uplink);
+    polls[POLL_ORDERS] = (struct pollfd){self->orders, POLLIN, 0};
+    polls[POLL_INPUT] = rank_input_poll(&self->input);
+    *count += POLL_CREW;
+    if (self->uplink.closed && !self->cut_off)
+        return 0;
+    if (!self->done)
+        return clock_earlier(deadline, self->listen_at);
+    if (sender_is_empty(&self->uplink))
+        return self->leave_at;
+    return self->cut_off ? self->leave_at + PARTING_SECONDS : NEVER;
+}
+
+static void after_wait(void *context, const struct pollfd *polls)
+{
+    struct linked *self = context;
+    struct crew *crew = self->crew;
+    if (polls[POLL_RELAY].revents && !relay_read(&self->ends, on_relayed_signal, self))
+        cut_off(self, "its trainrun was killed");
+    if (polls[POLL_ORDERS].revents && self->orders >= 0)
+        read_orders(self);
+    sender_polled(&self->uplink, polls[POLL_UPLINK]);
+    crew->carry(crew, polls + POLL_CREW);
+    if (self->uplink.closed)
+        cut_off(self, "the engine is gone");
+    if (clock_now() >= self->listen_at)
+        say_heard(self);
+    if (crew->is_suspended(crew))
+        return;
+    crew->advance(crew);
+    if (!self->done && crew->is_idle(crew))
+        say_done(self);
+}
+
+static bool is_done(void *context)
+{
+    const struct linked *self = context;
+    double late = clock_now() - self->leave_at;
+    return self->done &&
+           (sender_is_empty(&self->uplink) ? late >= 0 : self->cut_off && late >= PARTING_SECONDS);
+}
+
+/* Our stdin is the head's orders, so the rank that reads gets another. */
+static void take_orders(struct linked *self)
+{
+    const struct rank_plans *ranks = &self->job->ranks;
+    int reader = self->config->stdin_rank.value - ranks->items[0].rank;
+    self->orders = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    self->receiver = (struct receiver){{self, on_order, on_input, on_other_line, cut_off},
+                                       self->job->ticket->key,
+                                       .senders = 1,
+                                       .joins_late = true};
+    if (reader >= 0 && (size_t)reader < ranks->count)
+        rank_input_open(&self->input);
+}
+
+struct job_end linked_agent_run(const struct job *job, struct relay_ends ends)
+{
+    const struct ticket *ticket = job->ticket;
+    const struct config *config = &job->work->config;
+    struct error error;
+    struct linked self = {job,
+                          config,
+                          ends,
+                          .uplink = {ticket->uplink, ticket->key, .id = (uint32_t)job->ranks.items[0].rank},
+                          .orders = -1,
+                          .input.pipe = -1,
+                          .listen_at = config->hang_timeout.value > 0 ? 0 : NEVER};
+    if (!job->work->orders_by_signal)
+        take_orders(&self);
+    self.crew = crew_here(&(struct crew_setup){job, {on_event, &self}, true}, &self.uplink, &error);
+    if (!self.crew)
+        return (struct job_end){.status = error_print(&error)};
+    say_hello(&self);
+    self.crew->start(self.crew, job, ticket->attempt, ticket->log_number);
+    loop_run(&(struct loop){.signals = ends.signals,
+                            .context = &self,
+                            .is_done = is_done,
+                            .on_signal = on_own_signal,
+                            .most_polls = POLL_CREW + self.crew->most_polls,
+                            .before_wait = before_wait,
+                            .after_wait = after_wait});
+    return (struct job_end){0};
+}

@@ -1,0 +1,67 @@
+#include "claim.h"
+
+#include "trainrun/job/array_folder.h"
+#include "trainrun/job/run_folder.h"
+
+/* One batch script may launch several jobs. */
+static unsigned hash_of_command(const struct request *request)
+{
+    struct buffer command = {0};
+    for (size_t i = 0; i < request->config.typed.count; i++) {
+        const struct occurrence *given = &request->config.typed.items[i];
+        buffer_format(&command, "%s=%s ", given->flag, value_to_text(given->value));
+    }
+    buffer_add(&command, words_join(request->config.typed.rest, " "));
+    return text_hash(buffer_text(&command));
+}
+
+/* Nodes may be given different words, so only where they meet says that they belong together. */
+static struct membership membership_of(const struct run *run)
+{
+    const struct surroundings *surroundings = &run->plan.placement.surroundings;
+    const struct world *world = &run->plan.placement.world;
+    const char *member = text_format("node-%d.requeue-%d", world->node_rank < 0 ? 0 : world->node_rank,
+                                     surroundings->requeues);
+    const char *job_id = surroundings->job_id ? surroundings->job_id : "";
+    if (world->nodes > 1 && world->node_rank >= 0 && run->plan.work.supervises)
+        return (struct membership){
+            text_format("%s %d nodes, port %s", job_id, world->nodes, world->master_port), member,
+            surroundings->is_task};
+    if (surroundings->batch_script && run->plan.work.supervises)
+        return (struct membership){text_format("%s command %x", job_id, hash_of_command(run->request)),
+                                   member, true};
+    return (struct membership){0};
+}
+
+static const char *claim(const struct run *run, const char *root, struct error *error)
+{
+    return run_folder_claim(array_folder_in(root, run->plan.placement.surroundings.array_index),
+                            membership_of(run), error);
+}
+
+void claim_link_files(const struct run *run)
+{
+    const struct plan *plan = &run->plan;
+    if (plan->record_root)
+        array_folder_link(plan->record_root, plan->placement.surroundings.array_index);
+    if (plan->log_root && !text_equal(plan->log_root, plan->record_root))
+        array_folder_link(plan->log_root, plan->placement.surroundings.array_index);
+}
+
+bool claim_folders(struct run *run, struct error *error)
+{
+    const struct plan *plan = &run->plan;
+    bool logs_apart = plan->log_root && !text_equal(plan->log_root, plan->record_root);
+    const char *folder = claim(run, plan->record_root, error);
+    const char *logs = folder && logs_apart ? claim(run, plan->log_root, error) : folder;
+    if (!logs)
+        return false;
+    run->chosen[PLACEHOLDER_RECORD_FOLDER] = folder;
+    run->chosen[PLACEHOLDER_LOG_FOLDER] = logs;
+    run_fill_in(run, &run->plan);
+    bool written = run_record(run, plan, error);
+    run_folder_release(folder);
+    run_folder_release(logs);
+    claim_link_files(run);
+    return written;
+}

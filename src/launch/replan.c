@@ -1,0 +1,251 @@
+/* A fresh plan lets a recipe find its newest checkpoint, and lets the batch be split anew. The experiment
+ * stays the same: a plan with another global batch or rate is never used. */
+#include "replan.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "node_pool.h"
+#include "prepare.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/buffer.h"
+#include "trainrun/base/number.h"
+#include "trainrun/machine/network.h"
+
+struct replanner {
+    const struct run *run;
+    const struct plan *plan;  /* of the last attempt */
+    struct revision revision; /* that gave it */
+    struct node_pool pool;
+};
+
+static struct value value_in(const struct plan *plan, const char *name)
+{
+    const struct planned_value *planned = table_get(&plan->values, name);
+    return planned ? planned->value : value_none();
+}
+
+static const char *shown(const struct plan *plan, const char *name)
+{
+    const char *text = value_to_text(value_in(plan, name));
+    return text ? text : "not set";
+}
+
+static bool check_same_experiment(const struct replanner *self, const struct revision *revision,
+                                  const struct plan *next, struct error *error)
+{
+    const struct world *before = &self->plan->placement.world, *after = &next->placement.world;
+    for (const char *const *name = LIST_OF("global_batch_size", "scaled_lr", "gpus"); *name; name++)
+        if (!text_equal(shown(self->plan, *name), shown(next, *name)))
+            return FAIL(error, "%s would change from %s to %s", *name, shown(self->plan, *name),
+                        shown(next, *name));
+    if (!revision->nodes.count && after->size != before->size)
+        return FAIL(error, "the job would have %d ranks instead of %d", after->size, before->size);
+    bool starts_alike = next->placement.engine == self->plan->placement.engine && next->argv.count &&
+                        !next->work.ticket == !self->plan->work.ticket;
+    return starts_alike || FAIL(error, "the ranks would be started in another way");
+}
+
+static bool has_file(const struct plan *plan, struct planned_file file)
+{
+    for (size_t i = 0; i < plan->file_count; i++)
+        if (text_equal(plan->files[i].path, file.path) && text_equal(plan->files[i].text, file.text))
+            return true;
+    return false;
+}
+
+/* Steps and `clears` happen once. Folders and files belong to the command, so new ones are made. */
+static bool prepare_again(const struct plan *last, const struct plan *next, struct error *error)
+{
+    struct plan changes = {.lists[KEY_FOLDERS] = next->lists[KEY_FOLDERS]};
+    bool never_warned = false;
+    for (size_t i = 0; i < next->file_count; i++)
+        if (!has_file(last, next->files[i]))
+            APPEND(changes.files, changes.file_count, next->files[i]);
+    return prepare_actions(&changes, &never_warned, error);
+}
+
+static bool leave_plan(const struct run *run, struct error *error)
+{
+    environ = run->environment;
+    return !run->folder || chdir(run->folder) == 0 ||
+           FAIL(error, "cannot go back to the folder '%s'", run->folder);
+}
+
+static bool build(const struct run *run, struct revision revision, struct plan *plan, struct error *error)
+{
+    struct request *request = NEW(struct request);
+    *request = *run->request;
+    request->revision = revision;
+    return leave_plan(run, error) && plan_build(request, plan, error);
+}
+
+static bool fill_in_all(const struct run *run, struct plan *plan, struct error *error)
+{
+    run_fill_in(run, plan);
+    for (enum placeholder which = 0; which < PLACEHOLDER_TICKET; which++)
+        if (plan_placeholders(plan) >> which & 1)
+            return FAIL(error, "it now needs a %s that the launch did not choose", placeholder_name(which));
+    return true;
+}
+
+/* On false, our folder and environment are those of the last plan again. */
+static bool adopt(struct replanner *self, struct revision revision, struct error *error)
+{
+    struct plan *next = NEW(struct plan);
+    if (build(self->run, revision, next, error) && check_same_experiment(self, &revision, next, error) &&
+        fill_in_all(self->run, next, error) && prepare_enter(next, error) &&
+        prepare_again(self->plan, next, error)) {
+        self->plan = next;
+        self->revision = revision;
+        return true;
+    }
+    struct plan last = *self->plan;
+    struct error ignored;
+    if (leave_plan(self->run, &ignored))
+        prepare_enter(&last, &ignored);
+    return false;
+}
+
+static void keep_batch_within(const struct replanner *self, struct revision *revision, int64_t largest)
+{
+    revision->global_batch = value_in(self->plan, "global_batch_size").integer;
+    revision->largest_batch = largest;
+}
+
+static void tell_split(const struct plan *plan, struct buffer *news)
+{
+    buffer_format(news, "  batch %s per device, accumulation %s, %d rank%s; the global batch stays %s",
+                  shown(plan, "batch_size"), shown(plan, "grad_accum"), plan->placement.world.size,
+                  plan->placement.world.size == 1 ? "" : "s", shown(plan, "global_batch_size"));
+    if (value_in(plan, "scaled_lr").kind != VALUE_NONE)
+        buffer_format(news, ", and the rate %s", shown(plan, "scaled_lr"));
+    buffer_add(news, "\n");
+}
+
+static bool shrink_batch(struct replanner *self, struct buffer *news)
+{
+    int64_t size = value_in(self->plan, "batch_size").integer;
+    struct revision revision = self->revision;
+    struct error error;
+    if (size == 1) {
+        buffer_add(
+            news,
+            "trainrun: error: even a batch of 1 does not fit the device, so --fit-batch can do no more\n");
+        return false;
+    }
+    keep_batch_within(self, &revision, (size + 1) / 2);
+    if (!adopt(self, revision, &error)) {
+        buffer_format(news, "trainrun: error: --fit-batch cannot go below a batch of %" PRId64 ": %s\n", size,
+                      error.message);
+        return false;
+    }
+    buffer_format(
+        news, "trainrun: a batch of %" PRId64 " does not fit, so the job starts again (--fit-batch)\n", size);
+    tell_split(self->plan, news);
+    if (!run_record(self->run, self->plan, &error))
+        buffer_format(news, "trainrun: warning: %s\n", error.message);
+    return true;
+}
+
+/* On as many of the usable nodes as work, but no more than before. */
+static bool move(struct replanner *self, struct buffer *news)
+{
+    const struct plan *last = self->plan;
+    struct words usable = self->pool.usable;
+    size_t before = (size_t)last->placement.world.nodes, least = (size_t)last->work.config.min_nodes.value;
+    struct error error = {.message = text_format("%zu of its nodes %s left, and --min-nodes is %zu",
+                                                 usable.count, usable.count == 1 ? "is" : "are", least)};
+    for (size_t count = usable.count < before ? usable.count : before; count >= least; count--) {
+        struct revision revision = self->revision;
+        revision.nodes = (struct words){usable.items, count};
+        if (count < before && last->why_nodes_fixed) {
+            FAIL(&error, "fewer nodes would make another experiment, since %s", last->why_nodes_fixed);
+            break;
+        }
+        if (count < before)
+            keep_batch_within(self, &revision, value_in(last, "batch_size").integer);
+        if (!adopt(self, revision, &error))
+            continue;
+        buffer_format(news, "trainrun: going on with %zu node%s (--min-nodes)\n", count,
+                      count == 1 ? "" : "s");
+        if (count < before)
+            tell_split(self->plan, news);
+        return true;
+    }
+    buffer_format(news, "trainrun: error: the job cannot go on: %s\n", error.message);
+    return false;
+}
+
+static void repeat(struct replanner *self, struct buffer *news)
+{
+    struct error error;
+    if (!adopt(self, self->revision, &error))
+        buffer_format(news, "trainrun: warning: repeating the last command, since a new plan failed: %s\n",
+                      error.message);
+}
+
+static struct sequel plan_again(void *planning, struct setback setback)
+{
+    struct replanner *self = planning;
+    const struct plan *last = self->plan;
+    struct buffer news = {0};
+    enum pool_change change = POOL_SAME;
+    if (last->work.config.min_nodes.value)
+        change = node_pool_review(&self->pool, last, setback, &news);
+    bool is_free = setback.shrinks_batch || change == POOL_LOST_NODE,
+         goes_on = is_free || setback.has_restart;
+    if (goes_on && change != POOL_SAME)
+        goes_on = move(self, &news);
+    if (goes_on && setback.shrinks_batch)
+        goes_on = shrink_batch(self, &news);
+    else if (goes_on && change == POOL_SAME)
+        repeat(self, &news);
+    if (!goes_on)
+        return (struct sequel){.news = news.data};
+    if (!last->work.config.quiet.value && !text_equal(run_describe(last), run_describe(self->plan)))
+        buffer_format(&news, "trainrun: %s\n", run_describe(self->plan));
+    struct job *job = NEW(struct job);
+    *job = run_job(self->run, self->plan);
+    return (struct sequel){job, is_free, news.data};
+}
+
+/* Nodes that plan again at different times might find different checkpoints, so with no head only the port
+ * changes. That keeps one node's new attempt from joining another's old one. */
+static struct sequel move_port(void *planning, struct setback setback)
+{
+    const struct replanner *self = planning;
+    struct run run = *self->run;
+    struct plan *plan = NEW(struct plan);
+    struct job *job = NEW(struct job);
+    run.chosen[PLACEHOLDER_FREE_PORT] =
+        number_format_int(network_port_of_attempt(self->plan->placement.derived_port, setback.attempt));
+    *plan = *self->plan;
+    run_fill_in(&run, plan);
+    *job = run_job(self->run, plan);
+    return (struct sequel){.job = job};
+}
+
+/* Made now, while all nodes still see the same files. */
+static const struct plan *plan_with_open_port(const struct run *run)
+{
+    struct plan *plan = NEW(struct plan), first = run->plan;
+    struct error error;
+    bool built = build(run, (struct revision){.leaves_port_open = true}, plan, &error);
+    return prepare_enter(&first, &error) && built ? plan : NULL;
+}
+
+void replan_attach(const struct run *run, struct job *job)
+{
+    const struct plan *plan = &run->plan;
+    struct replanner *self = NEW(struct replanner);
+    *self = (struct replanner){run, .plan = plan};
+    job->planning = self;
+    if (plan->work.ticket || plan->placement.world.nodes == 1) {
+        job->plan_again = plan_again;
+    } else if (plan->placement.derived_port && plan->work.config.max_restarts.value) {
+        self->plan = plan_with_open_port(run);
+        job->plan_again = self->plan ? move_port : NULL;
+    }
+}

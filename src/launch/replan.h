@@ -1,0 +1,10 @@
+/* Planning a job again for its next attempt. */
+#ifndef TRAINRUN_LAUNCH_REPLAN_H
+#define TRAINRUN_LAUNCH_REPLAN_H
+
+#include "run.h"
+
+/* Gives the run's job its `plan_again`, where it can have a next attempt. */
+void replan_attach(const struct run *run, struct job *job);
+
+#endif

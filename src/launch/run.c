@@ -1,0 +1,60 @@
+#include "run.h"
+
+#include <unistd.h>
+
+#include "prepare.h"
+#include "record.h"
+#include "trainrun/base/env.h"
+#include "trainrun/base/file.h"
+#include "trainrun/base/path.h"
+
+static const char *fill(const char *text, const void *chosen)
+{
+    return placeholder_fill(text, chosen);
+}
+
+void run_fill_in(const struct run *run, struct plan *plan)
+{
+    if (placeholder_any())
+        plan_rewrite(plan, fill, run->chosen);
+}
+
+/* Nodes with no head may share the folder, and then it is rank 0's record that counts. */
+static bool record_in(const struct run *run, const struct plan *plan, const char *folder, struct error *error)
+{
+    if (!folder || (plan->placement.world.node_rank > 0 && file_exists(path_join(folder, "plan.json"))))
+        return true;
+    return record_write(plan, folder, run->chosen[PLACEHOLDER_SEED], error);
+}
+
+/* The logs' folder gets a copy, which also marks it as taken. */
+bool run_record(const struct run *run, const struct plan *plan, struct error *error)
+{
+    const char *folder = run->chosen[PLACEHOLDER_RECORD_FOLDER], *logs = run->chosen[PLACEHOLDER_LOG_FOLDER];
+    return record_in(run, plan, folder, error) &&
+           (text_equal(logs, folder) || record_in(run, plan, logs, error));
+}
+
+struct job run_job(const struct run *run, const struct plan *plan)
+{
+    struct job job = {&plan->work, plan->ranks, .values = &plan->values, .machine = &run->request->machine,
+                      .was_requeued = plan->placement.surroundings.requeues};
+    if (plan->work.ticket) {
+        job.engine.argv = plan->argv;
+        job.engine.route = plan->route;
+        job.engine.world_size = plan->placement.world.size;
+    }
+    if (plan->work.supervises) {
+        struct table env = env_from(environ);
+        env_add_secrets(&env, &job.secrets);
+    }
+    return job;
+}
+
+const char *run_describe(const struct plan *plan)
+{
+    bool several = plan->ranks.count && plan->work.supervises;
+    const char *values[PLACEHOLDER_COUNT] = {[PLACEHOLDER_TICKET] = plan->work.ticket ? "<ticket>" : NULL};
+    return text_format("%s%s", several ? text_format("%zu x ", plan->ranks.count) : "",
+                       prepare_show_command(placeholder_fill_words(plan->argv, values), plan->secrets));
+}

@@ -1,0 +1,26 @@
+/* One real run: its plan, and what was chosen for it at the launch. */
+#ifndef TRAINRUN_LAUNCH_RUN_H
+#define TRAINRUN_LAUNCH_RUN_H
+
+#include "trainrun/base/placeholder.h"
+#include "trainrun/job/job.h"
+#include "trainrun/plan/plan.h"
+
+struct run {
+    const struct request *request;
+    struct plan plan; /* the latest, with what is chosen filled in */
+    const char *chosen[PLACEHOLDER_COUNT];
+    /* What we had before we entered the plan's folder and environment. */
+    const char *folder;
+    char **environment;
+};
+
+void run_fill_in(const struct run *run, struct plan *plan);
+/* Writes the record of `plan` in the run's folders, if it has any. */
+bool run_record(const struct run *run, const struct plan *plan, struct error *error);
+/* What a supervisor needs of the plan, which must outlive it. */
+struct job run_job(const struct run *run, const struct plan *plan);
+/* The command, for the line that announces it. */
+const char *run_describe(const struct plan *plan);
+
+#endif
