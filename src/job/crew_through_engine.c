@@ -239,14 +239,19 @@ static void pass_input(struct head *head)
     sender_flush(down);
 }
 
-/* An MPI engine kills all ranks when one task leaves early, so the agents stay until all are done. */
+/* An MPI engine kills all ranks when one task leaves early, and Open MPI 5 drops what it has not passed on
+ * when the last one does. So the agents stay until we have heard that all are done. */
 static void release(struct head *head)
 {
     if (head->roster.tally.lingers) {
         head->now.released = true;
         head->roster.tally.lingers = false;
-        if (head->route.by_signal)
+        if (head->route.forwards_urg) {
+            engine_process_signal(&head->now.engine, SIGURG);
+            end_within(head, KILLED_SECONDS);
+        } else if (head->route.by_signal) {
             engine_process_dismiss(&head->now.engine);
+        }
         order(head, (struct message){.kind = MESSAGE_RELEASE});
     }
     head->now.slow_at = NEVER;
@@ -354,7 +359,7 @@ static void close_attempt(struct head *head)
     head->now.slow_at = NEVER;
     sender_close(&head->now.orders);
     receiver_reset(&head->receiver);
-    roster_close(&head->roster, head->now.engine.status);
+    roster_close(&head->roster, head->now.released ? 0 : head->now.engine.status);
 }
 
 static void advance(struct crew *crew)

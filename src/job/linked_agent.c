@@ -20,8 +20,8 @@ enum { HEARD_PER_TIMEOUT = 4, MOST_SUSPECTS = 2 };
 
 /* For the scheduler's signal to reach us after our ranks, and for a reader once nobody waits for us. */
 static const double SIGNAL_SECONDS = 1, PARTING_SECONDS = 2;
-/* Beyond twice the grace: the longest that the head may have reason to keep us. */
-static const double RELEASE_SECONDS = 15;
+/* Beyond twice the grace. A head that has not released us by then has never heard of us. */
+static const double RELEASE_SECONDS = 600;
 
 struct linked {
     const struct job *job;
@@ -159,10 +159,13 @@ static void write_own_outcome(const struct linked *self)
 static double seconds_to_linger(const struct linked *self)
 {
     bool is_plain_end = self->seen.verdict == VERDICT_FINISHED;
+    double longest = 2 * self->config->grace.value + RELEASE_SECONDS;
+    if (!self->cut_off && self->job->work->orders_by_signal)
+        return longest;
     if (self->cut_off || (is_plain_end && !self->config->requeue.value))
         return 0;
     if (!is_plain_end && surroundings_offer_mpi(self->job->machine->env))
-        return 2 * self->config->grace.value + RELEASE_SECONDS;
+        return longest;
     return self->stops || self->warned ? 0 : SIGNAL_SECONDS;
 }
 
@@ -287,7 +290,7 @@ static void note_signal(struct linked *self, int number)
     if (!signal_means(number, SIGNAL_STOP))
         return;
     stop(self, number, self->config->grace.value);
-    /* Through an engine that carries only signals, this is the release. */
+    /* Through an engine that carries only signals, this can be the release. */
     if (self->done && self->job->work->orders_by_signal)
         self->leave_at = clock_now();
 }
@@ -307,7 +310,9 @@ static void on_relayed_signal(void *context, int number)
     note_signal(self, number);
     if (signal_means(number, SIGNAL_NOTIFY))
         self->crew->notify(self->crew, number);
-    else if (signal_means(number, SIGNAL_ORDER))
+    else if (number == SIGURG && self->done)
+        self->leave_at = clock_now();
+    else if (number == SIGALRM)
         stop(self, SIGTERM,
              self->warned ? coordinator_grace_after_warning(self->config) : self->config->grace.value);
 }

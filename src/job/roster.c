@@ -10,7 +10,7 @@
 enum standing {
     STANDING_ABSENT,
     STANDING_AT_WORK,
-    STANDING_SIGNALLED, /* the scheduler is stopping it, and may kill it before it is done */
+    STANDING_SIGNALLED, /* the scheduler or the engine is stopping it, and may kill it before it is done */
     STANDING_DONE,
     STANDING_LOST,
 };
@@ -68,9 +68,12 @@ static struct member *member_at(const struct roster *roster, size_t first_rank)
     return member && member->standing != STANDING_ABSENT ? member : NULL;
 }
 
-static bool is_first_trouble(const struct roster *roster)
+/* Whether the caller is the one to explain the attempt's trouble. */
+static bool takes_trouble(struct roster *roster)
 {
-    return !roster->tally.results.trouble.message;
+    bool is_open = !roster->tally.results.trouble.message || roster->tally.trouble_is_vague;
+    roster->tally.trouble_is_vague = false;
+    return is_open;
 }
 
 static void finish(struct roster *roster, struct member *member, enum standing standing)
@@ -85,13 +88,25 @@ static void finish(struct roster *roster, struct member *member, enum standing s
 static void lose(struct roster *roster, const struct member *member, const char *how)
 {
     struct results *results = &roster->tally.results;
-    if (is_first_trouble(roster)) {
+    if (takes_trouble(roster)) {
         FAIL(&results->trouble, "lost %s on %s: %s",
              member->count == 1
                  ? text_format("rank %zu", member->first)
                  : text_format("ranks %zu to %zu", member->first, member->first + member->count - 1),
              member->host, how);
         results->troubled_node = member->node;
+    }
+    tell(roster, (struct event){EVENT_LOST, .status = STATUS_INTERNAL});
+}
+
+/* An engine stops all its tasks when it loses one, so this is the explanation only until there is a better
+ * one. */
+static void note_abort(struct roster *roster, const struct member *member, int signal)
+{
+    if (!roster->tally.results.trouble.message) {
+        FAIL(&roster->tally.results.trouble, "%s aborted the job, or somebody sent %s to its task on %s",
+             roster->setup.engine, signal_name(signal), member->host);
+        roster->tally.trouble_is_vague = true;
     }
     tell(roster, (struct event){EVENT_LOST, .status = STATUS_INTERNAL});
 }
@@ -139,7 +154,7 @@ static bool on_not_started(struct hearing heard)
     struct results *results = &heard.roster->tally.results;
     if (!heard.message->text)
         return false;
-    if (is_first_trouble(heard.roster)) {
+    if (takes_trouble(heard.roster)) {
         FAIL(&results->trouble, "%s (on %s)", heard.message->text, heard.member->host);
         results->trouble.help = kept(heard.message->advice, NULL);
     }
@@ -223,8 +238,8 @@ static bool on_signalled(struct hearing heard)
             heard.member->standing = STANDING_SIGNALLED;
         tell(heard.roster, (struct event){EVENT_STEP_STOPPED, .signal = signal});
     } else if (heard.member->standing == STANDING_AT_WORK) {
-        lose(heard.roster, heard.member,
-             text_format("%s stopped the task with %s", heard.roster->setup.engine, signal_name(signal)));
+        heard.member->standing = STANDING_SIGNALLED;
+        note_abort(heard.roster, heard.member, signal);
     }
     return true;
 }
@@ -248,7 +263,8 @@ static bool may_be_left(struct hearing heard, enum rank_state state)
 {
     if (state == RANK_ENDED)
         return true;
-    bool has_explained = state == RANK_RUNNING ? heard.message->stuck : !is_first_trouble(heard.roster);
+    bool has_explained =
+        state == RANK_RUNNING ? heard.message->stuck : heard.roster->tally.results.trouble.message != NULL;
     return has_explained && heard.roster->setup.attempt->verdict != VERDICT_FINISHED;
 }
 
@@ -280,7 +296,7 @@ static bool take_from_nobody(struct roster *roster, const struct message *messag
 {
     struct member *member = member_at(roster, (size_t)message->rank);
     if (message->kind == MESSAGE_REFUSED && message->host && message->status) {
-        if (is_first_trouble(roster))
+        if (takes_trouble(roster))
             FAIL(&roster->tally.results.trouble, "%s could not start its ranks, for the reason above",
                  message->host);
         tell(roster, (struct event){EVENT_NOT_STARTED, .status = message->status});
@@ -323,7 +339,7 @@ struct speaker *roster_hear(struct roster *roster, uint32_t sender, bool is_stde
 
 void roster_break(struct roster *roster, const char *what)
 {
-    if (is_first_trouble(roster))
+    if (takes_trouble(roster))
         FAIL(&roster->tally.results.trouble, "the link through %s broke: %s", roster->setup.engine, what);
     tell(roster, (struct event){EVENT_LOST, .status = STATUS_INTERNAL});
 }
@@ -374,7 +390,7 @@ void roster_close(struct roster *roster, int status)
             finish(roster, member, STANDING_LOST);
     }
     bool is_missing = missing.hosts.count || missing.unheard_ranks;
-    if (is_missing && is_first_trouble(roster))
+    if (is_missing && takes_trouble(roster))
         explain_missing(roster, &missing, status);
     /* An engine that aborts the job knows the status that a rank asked for. */
     if (is_missing || (status && roster->setup.attempt->verdict == VERDICT_LOST))

@@ -24,6 +24,7 @@ static const struct {
     ROW(SIGPIPE, SIGNAL_FAILED_WRITE),
     ROW(SIGXFSZ, SIGNAL_FAILED_WRITE),
     ROW(SIGALRM, SIGNAL_ORDER),
+    ROW(SIGURG, SIGNAL_ORDER),
     /* These only ever end a rank. */
     ROW(SIGILL, 0),
     ROW(SIGTRAP, 0),

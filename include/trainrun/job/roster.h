@@ -31,6 +31,7 @@ struct roster {
         bool wants_input;         /* the same */
         double last_heard;        /* from any rank, or 0 */
         double stop_ordered;      /* the caller sets it */
+        bool trouble_is_vague;
         bool has_evidence;
         size_t evidence_of;
         struct evidence evidence;

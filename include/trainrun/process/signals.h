@@ -12,7 +12,7 @@ enum signal_meaning {
     SIGNAL_CHILD = 1 << 4,
     SIGNAL_FAILED_WRITE = 1 << 5, /* blocked, so that the write returns an error instead */
     SIGNAL_USUAL = (1 << 6) - 1,
-    SIGNAL_ORDER = 1 << 6, /* the head's order to stop, through an engine that carries only signals */
+    SIGNAL_ORDER = 1 << 6, /* an order of the head's, through an engine that carries only signals */
 };
 
 bool signal_means(int number, unsigned meanings);

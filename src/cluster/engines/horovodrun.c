@@ -32,10 +32,13 @@ static bool check(struct words argv, const struct table *env, struct error *erro
 /* It becomes a shell, which runs some mpirun. With Gloo it carries nothing to its ranks. */
 static struct engine_route route(const struct engine_request *request, struct words words)
 {
-    (void)request;
+    bool is_open_mpi = mpi_flavor(request->env) != MPI_FLAVOR_HYDRA;
     return (struct engine_route){engine_find_flag(words, LIST_OF("gloo", "jsrun", "output-filename", "min-np",
                                                                  "min-num-proc", "host-discovery")),
-                                 .by_signal = true, .behind_shell = true, .grumbles = true,
+                                 .by_signal = true,
+                                 .forwards_urg = is_open_mpi,
+                                 .behind_shell = true,
+                                 .grumbles = true,
                                  .noise = "Forwarding signal"};
 }
 

@@ -131,9 +131,13 @@ static struct engine_route route(const struct engine_request *request, struct wo
     if (request->flavor == MPI_FLAVOR_HYDRA)
         return (struct engine_route){obstacle, .by_signal = true, .grumbles = true};
     /* `--stdin all` leaves out the ranks on mpirun's own host. */
-    return (struct engine_route){obstacle,          "--stdin",
-                                 .by_signal = true, .forwards_usr2 = true,
-                                 .grumbles = true,  .noise = "Forwarding signal"};
+    return (struct engine_route){obstacle,
+                                 "--stdin",
+                                 .by_signal = true,
+                                 .forwards_usr2 = true,
+                                 .forwards_urg = true,
+                                 .grumbles = true,
+                                 .noise = "Forwarding signal"};
 }
 
 const struct engine engine_mpirun = {
