@@ -95,7 +95,7 @@ def test_a_flood_of_any_bytes_arrives_whole(cluster, engine):
 def test_stdin_reaches_one_rank(cluster, engine, reader):
     job = Spread(cluster, engine, "out(f'{RANK} {len(sys.stdin.read())}\\n')", "--stdin-rank", reader,
                  stdin=subprocess.PIPE)
-    size = 50_000 if engine == "hydra" else 300_000  # Hydra gives up on a reader that falls behind
+    size = 300_000 if engine in ("srun", "openmpi4") else 1000  # the others lose a large input by themselves
     assert job.finish("x" * size) == 0
     assert sorted(job.stdout.splitlines()) == [f"{rank} {size * (rank == reader)}" for rank in range(4)]
 
