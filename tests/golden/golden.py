@@ -125,7 +125,7 @@ def observe_run(box, case):
                                                    if name not in ours}} for record in box.records()]
     # Without it a job on one node gets a free port.
     fixed_port = case["env"] and "--standalone" not in words or "--node-rank" in words
-    files = {path.name: read_run_file(path) for path in sorted(box.path.glob("logs/*"))}
+    files = {path.name: read_run_file(path) for path in sorted(box.path.glob("logs/[!.]*"))}
     text = json.dumps(portable(box, {"status": done.returncode, "ranks": ranks, "files": files}))
     for port in [] if fixed_port else re.findall(r'"MASTER_PORT": "(\d+)"', text):
         text = re.sub(rf"\b{port}\b", "<port>", text)
