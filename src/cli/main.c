@@ -12,6 +12,7 @@
 #include "trainrun/base/file.h"
 #include "trainrun/base/notice.h"
 #include "trainrun/base/path.h"
+#include "trainrun/launch/job_query.h"
 #include "trainrun/launch/launch.h"
 #include "trainrun/node/stage.h"
 
@@ -34,7 +35,8 @@ static int run(const char *invoked_as, struct words typed)
     if (text_equal(typed.items[0], "--complete"))
         return mode_complete((struct words){typed.items + 1, typed.count - 1}, &env);
 
-    struct request request = {.machine.env = &env, .trainrun = own_path(invoked_as, &env)};
+    struct request request = {
+        .machine.env = &env, .trainrun = own_path(invoked_as, &env), .show_job = job_query_text};
     const struct config *config = &request.config;
     struct error error;
     if (!flags_read(typed, &request, &error))

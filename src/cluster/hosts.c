@@ -162,12 +162,24 @@ static bool parse_field(const char *word, struct fields *fields, struct error *e
     return true;
 }
 
+/* Grid Engine writes "NAME SLOTS QUEUE@HOST PROCESSORS". */
+static void take_grid_engine_fields(struct line *line, struct fields *fields)
+{
+    struct line rest = *line;
+    const char *slots = take_word(&rest), *queue = take_word(&rest);
+    if (!queue || !strchr(queue, '@') || !number_parse_count(slots, 1, MAX_SLOTS, &fields->slots))
+        return;
+    take_word(&rest);
+    *line = rest;
+}
+
 /* On failure `line->word` is the word at fault. */
 static bool add_line(struct roster *roster, struct line *line, struct error *error)
 {
     const char *names = take_word(line);
     const char *start = line->word;
     struct fields fields = {0};
+    take_grid_engine_fields(line, &fields);
     for (const char *word; (word = take_word(line));)
         if (!parse_field(word, &fields, error))
             return false;
@@ -199,4 +211,16 @@ const char *hosts_format_list(struct hosts hosts)
     for (size_t i = 0; i < hosts.count; i++)
         buffer_format(&list, "%s%s:%d", i ? "," : "", hosts.items[i].name, hosts.items[i].slots);
     return buffer_text(&list);
+}
+
+const char *hosts_format_sizes(struct hosts hosts)
+{
+    struct buffer sizes = {0};
+    for (size_t i = 0, alike; i < hosts.count; i += alike) {
+        alike = 1;
+        while (i + alike < hosts.count && hosts.items[i + alike].slots == hosts.items[i].slots)
+            alike++;
+        buffer_format(&sizes, "%s%d(x%zu)", i ? "," : "", hosts.items[i].slots, alike);
+    }
+    return buffer_text(&sizes);
 }

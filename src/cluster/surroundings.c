@@ -2,9 +2,12 @@
  * around it supply what it does not tell, such as the master's address. */
 #include "trainrun/cluster/surroundings.h"
 
+#include <limits.h>
 #include <string.h>
 
+#include "trainrun/base/arena.h"
 #include "trainrun/base/env.h"
+#include "trainrun/base/number.h"
 #include "trainrun/cluster/dialect.h"
 #include "trainrun/cluster/engine.h"
 #include "trainrun/cluster/scheduler.h"
@@ -157,6 +160,24 @@ const char *surroundings_launch_name(const struct surroundings *surroundings, co
     const char *variable = surroundings->scheduler->step_variable,
                *step = variable ? env_get(env, variable) : NULL;
     return text_format("%s.%s", surroundings->job_id, step ? step : "");
+}
+
+const char *surroundings_foreign_world(const struct surroundings *found, const struct table *env)
+{
+    static const struct {
+        const char *rank, *size;
+    } launchers[] = {{"PMI_RANK", "PMI_SIZE"},
+                     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+                     {"FLUX_TASK_RANK", "FLUX_JOB_SIZE"},
+                     {"JSM_NAMESPACE_RANK", "JSM_NAMESPACE_SIZE"},
+                     {"HOROVOD_RANK", "HOROVOD_SIZE"},
+                     {"RANK", "WORLD_SIZE"}};
+    int size;
+    for (size_t i = 0; found->role == ROLE_ALONE && i < COUNT_OF(launchers); i++)
+        if (env_nonempty(env, launchers[i].rank) &&
+            number_parse_count(env_get(env, launchers[i].size), 2, INT_MAX, &size))
+            return env_show(env, launchers[i].size);
+    return NULL;
 }
 
 bool surroundings_offer_mpi(const struct table *env)

@@ -3,7 +3,6 @@
 
 #include <signal.h>
 
-#include "job_query.h"
 #include "own_share.h"
 #include "remote_survey.h"
 #include "requeue.h"
@@ -11,6 +10,8 @@
 #include "trainrun/base/env.h"
 #include "trainrun/base/file.h"
 #include "trainrun/base/number.h"
+#include "trainrun/cluster/hostlist.h"
+#include "trainrun/launch/job_query.h"
 #include "trainrun/link/message.h"
 #include "trainrun/link/sender.h"
 #include "trainrun/machine/network.h"
@@ -26,6 +27,27 @@ static int write_files(struct words words)
     return 0;
 }
 
+/* MPI names no node, so the plan does. An engine may also ignore the slots that it was given. */
+static bool find_node(const char *node_sizes, struct share *share, struct error *error)
+{
+    int *sizes, first = 0;
+    size_t count, node = 0;
+    if (!hostlist_counts(node_sizes, &sizes, &count, error))
+        return stage_unreadable("the sizes of the nodes", error);
+    while (node + 1 < count && first + sizes[node] <= share->first_rank)
+        first += sizes[node++];
+    share->node_rank = (int)node;
+    share->nodes = (int)count;
+    if (share->first_local_rank == share->first_rank - first &&
+        (!share->local_size || share->local_size == sizes[node]))
+        return true;
+    FAIL(error, "rank %d was planned as local rank %d of %d, but the engine made it %d of %d on %s",
+         share->first_rank, share->first_rank - first, sizes[node], share->first_local_rank,
+         share->local_size, machine_host_name());
+    return HELP(
+        error, "see that no two hosts are the same machine; to place ranks your own way, use --launcher-arg");
+}
+
 static bool find_share(const struct node_work *work, const struct table *env, struct surroundings *task,
                        struct share *share, struct error *error)
 {
@@ -37,6 +59,8 @@ static bool find_share(const struct node_work *work, const struct table *env, st
         return FAIL(error, "the engine started a world of %d ranks, but the job was planned for %d",
                     share->world_size, work->world_size) ||
                HELP(error, "set the counts with trainrun's options, not the engine's");
+    if (work->node_sizes && !find_node(work->node_sizes, share, error))
+        return false;
     bool engine_chose = work->dialect && task->dialect && task->dialect->sets_master;
     const char *address = engine_chose ? env_get(env, "MASTER_ADDR") : work->master_addr;
     const char *port = engine_chose ? env_get(env, "MASTER_PORT") : work->master_port;

@@ -1,6 +1,6 @@
 #include "node_pool.h"
 
-#include "job_query.h"
+#include "trainrun/launch/job_query.h"
 
 static struct table set_of(struct words names)
 {

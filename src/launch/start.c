@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "claim.h"
-#include "job_query.h"
 #include "own_share.h"
 #include "preflight.h"
 #include "prepare.h"
@@ -19,6 +18,7 @@
 #include "trainrun/base/path.h"
 #include "trainrun/base/placeholder.h"
 #include "trainrun/base/quote.h"
+#include "trainrun/launch/job_query.h"
 #include "trainrun/machine/network.h"
 #include "trainrun/process/signals.h"
 #include "trainrun/process/spawn.h"

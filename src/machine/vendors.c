@@ -43,10 +43,21 @@ static void add_device(const struct machine *machine, struct devices *devices, l
            (struct device){number_format_int(number), address, numa_node_of(machine, address), uuid});
 }
 
+/* A sandbox such as gVisor passes the device files on, but not the driver's list. */
+static void scan_nvidia_files(const struct machine *machine, struct devices *devices)
+{
+    struct numbers minors = probe_numbered(machine, "/dev", "nvidia");
+    for (size_t i = 0; i < minors.count; i++)
+        if (may_open(machine, text_format("/dev/nvidia%d", minors.items[i])))
+            add_device(machine, devices, (long long)devices->count, NULL, NULL);
+}
+
 /* The folders are named by PCI address, so sorting them gives nvidia-smi's order. */
 void vendor_scan_nvidia(const struct machine *machine, struct devices *devices)
 {
     struct words addresses = file_list(machine_path(machine, NVIDIA_GPUS));
+    if (!addresses.count)
+        scan_nvidia_files(machine, devices);
     for (size_t i = 0; i < addresses.count; i++) {
         const char *facts =
             machine_read(machine, text_format(NVIDIA_GPUS "/%s/information", addresses.items[i]));

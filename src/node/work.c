@@ -18,6 +18,7 @@ static const struct field {
 } fields[] = {
     {"--dialect", FIELD_TEXT, offsetof(struct node_work, dialect)},
     {"--world-size", FIELD_INT, offsetof(struct node_work, world_size)},
+    {"--node-sizes", FIELD_TEXT, offsetof(struct node_work, node_sizes)},
     {"--ranks-per-task", FIELD_INT, offsetof(struct node_work, ranks_per_task)},
     {"--supervise", FIELD_SWITCH, offsetof(struct node_work, supervises)},
     {"--master-addr", FIELD_TEXT, offsetof(struct node_work, master_addr)},

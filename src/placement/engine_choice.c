@@ -80,6 +80,12 @@ static const struct engine *preferred_engine(const struct placer *placer)
         return &engine_torchrun;
     if (placer->wish->default_engine)
         return placer->wish->default_engine;
+    /* A step would take all the node's GPUs, so two commands with masks of their own could not run side by
+     * side. */
+    bool stays_here = placer->surroundings->own_mask && placer->surroundings->nodes == 1 &&
+                      !world->needs_mpi && !placer->wish->has_engine_words && !placer->wish->keeps_spares;
+    if (stays_here)
+        return &engine_local;
     if (placer->surroundings->role == ROLE_ALLOCATION)
         return engine_named(placer->surroundings->scheduler->engine);
     if (world->hosts_named)

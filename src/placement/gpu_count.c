@@ -1,4 +1,5 @@
-/* Ranks per node. Counts that disagree are an error, never a smaller job. */
+/* Ranks per node. A smaller job than is on offer must be asked for; other counts that disagree are an error.
+ */
 #include "steps.h"
 
 #include "trainrun/base/number.h"
@@ -27,6 +28,15 @@ static int most_slots(struct hosts hosts, bool *uneven)
     return most;
 }
 
+static int fewest_slots(struct hosts hosts)
+{
+    int fewest = MAX_SLOTS;
+    for (size_t i = 0; i < hosts.count; i++)
+        if (hosts.items[i].slots < fewest)
+            fewest = hosts.items[i].slots;
+    return fewest;
+}
+
 /* What the engine that started us, or the hosts' slots, have fixed already; else 0. */
 static int fixed_count(const struct placer *placer, bool *uneven)
 {
@@ -50,6 +60,12 @@ static bool take_fixed(const struct placer *placer, int slots)
                       (struct count){slots, COUNT_FOUND, is_rank ? description : "the hosts' slots", false});
     if (asked.number == slots && !uneven)
         return decide(placer, asked);
+    if (!is_rank && placer->wish->gpus_typed && asked.number <= fewest_slots(placer->wish->hosts)) {
+        notice_add(&placer->placement->notices, NOTICE_NOTE, "using %d of each host's slots (%s)",
+                   asked.number, asked.origin);
+        placer->world->uneven = false;
+        return decide(placer, asked);
+    }
     const char *count = uneven ? "unequal numbers of" : number_format_int(slots);
     const char *fact = is_rank ? text_format("this is %s, with %s ranks per node", description, count)
                                : text_format("the hosts have %s slots", count);
@@ -62,6 +78,10 @@ static bool take_asked(const struct placer *placer, bool on_cpu)
     struct count asked = placer->wish->gpus;
     bool needs_gpus = !on_cpu && !placer->wish->counts_processes;
     int granted = surroundings->job_id ? surroundings->gpus_per_node : 0;
+    if (needs_gpus && surroundings->own_mask && asked.number > surroundings->gpus_in_mask)
+        return placement_refuse_count(
+            placer, "GPUs per node", asked,
+            text_format("%s leaves %d", surroundings->own_mask, surroundings->gpus_in_mask));
     if (needs_gpus && granted && asked.number > granted)
         return placement_refuse_count(placer, "GPUs per node", asked,
                                       text_format("%s has %d", surroundings->description, granted));
@@ -98,7 +118,18 @@ static bool read_grant(const struct placer *placer, int *granted)
     const struct surroundings *job = placer->surroundings;
     bool uneven = false;
     int tasks = job->role == ROLE_ALLOCATION ? most_slots(job->hosts, &uneven) : 0;
-    if (tasks <= 1) {
+    if (job->own_mask && !job->uneven_gpus) {
+        *granted = job->gpus_in_mask;
+        notice_add(&placer->placement->notices, NOTICE_NOTE,
+                   "using the %d of %d GPUs per node that %s leaves", *granted, job->gpus_per_node,
+                   job->own_mask);
+        return true;
+    }
+    /* Tasks that each see only their own GPU cannot be given all of their node's unless the nodes are alike.
+     */
+    bool has_unequal_shares =
+        job->uneven_gpus && job->gpus_per_task && !text_equal(placer->wish->devices, "cpu");
+    if (tasks <= 1 || has_unequal_shares) {
         *granted = job->gpus_per_node;
         if (!job->uneven_gpus)
             return true;

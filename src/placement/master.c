@@ -1,6 +1,8 @@
 /* Where the ranks meet. A flag beats the worker's variables, which beat the inherited ones. */
 #include "steps.h"
 
+#include <string.h>
+
 #include "trainrun/base/env.h"
 #include "trainrun/base/number.h"
 #include "trainrun/machine/network.h"
@@ -28,6 +30,9 @@ static const char *address_of(const struct placer *placer)
     /* One node needs no name, and an inherited one may be another job's. */
     bool one_node = world->nodes == 1 && !placer->placement->is_rank;
     const char *asked = asked_for(placer, placer->wish->master_addr, "MASTER_ADDR", !one_node);
+    /* Brackets only set an IPv6 address apart from a port. */
+    if (asked && *asked == '[' && text_ends_with(asked, "]"))
+        return text_slice(asked + 1, strlen(asked) - 2);
     if (asked)
         return asked;
     if (one_node)
@@ -35,9 +40,9 @@ static const char *address_of(const struct placer *placer)
     if (is_one_of_many(placer))
         return placer->surroundings->master_addr;
     /* A scheduler's tasks take the first host of their step. */
-    return world->hosts.count && placer->placement->engine->reach != REACH_SCHEDULER
-               ? world->hosts.items[0].name
-               : NULL;
+    if (!world->hosts.count || placer->placement->engine->reach == REACH_SCHEDULER)
+        return NULL;
+    return world->hosts.items[0].name;
 }
 
 static bool choose_address(const struct placer *placer)

@@ -29,7 +29,10 @@ static bool count_hosts(const struct placer *placer, struct hosts hosts, struct 
                                 false};
     size_t wanted = (size_t)nodes->number;
     /* An allocation's size is only an upper bound. */
-    if (wanted < hosts.count && !world->hosts_named && !world->uneven)
+    if (wanted < hosts.count && world->hosts_named && placer->wish->nodes_typed)
+        notice_add(&placer->placement->notices, NOTICE_NOTE, "using the first %zu of the %zu hosts (%s)",
+                   wanted, hosts.count, nodes->origin);
+    else if (wanted < hosts.count && !world->hosts_named && !world->uneven)
         notice_add(&placer->placement->notices, placer->wish->keeps_spares ? NOTICE_NOTE : NOTICE_WARNING,
                    "using %zu of the %zu nodes of %s (%s)", wanted, hosts.count, description, nodes->origin);
     else if (wanted != hosts.count && world->hosts_named)

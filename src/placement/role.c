@@ -51,6 +51,13 @@ bool placement_take_role(const struct placer *placer)
     if (wish->hosts_flag && (surroundings_is_placed(surroundings) || wish->for_batch_script))
         return FAIL(placer->error, "%s contradicts where this runs: in %s, the hosts are chosen already",
                     wish->hosts_flag, surroundings->description);
+    const char *foreign = surroundings_foreign_world(surroundings, placer->context->env);
+    if (foreign && !wish->standalone)
+        notice_add(&placer->placement->notices, NOTICE_WARNING,
+                   "%s looks like a larger job's, but trainrun cannot tell its place there, and starts a job "
+                   "of its own; "
+                   "give --node-rank, or --standalone if that is meant",
+                   foreign);
     *placer->world = (struct world){.node_rank = -1, .node_range = wish->node_range};
     if (!wish->node_range && surroundings->elastic_nodes && strchr(surroundings->elastic_nodes, ':'))
         placer->world->node_range = surroundings->elastic_nodes;

@@ -1,5 +1,6 @@
 #include "gpus.h"
 
+#include "trainrun/base/env.h"
 #include "worker_env.h"
 
 bool gpus_find(struct planner *planner)
@@ -87,6 +88,10 @@ bool gpus_settle(struct planner *planner)
     if (list)
         worker_env_export(planner, "devices", list);
     if (!placement_runs_here(planner->placement)) {
+        /* The scheduler would replace it with one for all the node's devices. */
+        const char *mask = planner->placement->surroundings.own_mask;
+        if (mask && !list && !env_get(&plan->env, mask))
+            table_set(&plan->work.env, mask, env_get(&planner->worker_env.inherited, mask));
         plan->work.devices = list;
         plan->work.counts_devices = plan->wants_gpus;
         return true;

@@ -1,5 +1,6 @@
 #include "wishes.h"
 
+#include "allocation.h"
 #include "gpus.h"
 #include "settings.h"
 #include "trainrun/base/arena.h"
@@ -115,6 +116,7 @@ static struct wish wish_of_flags(const struct config *config, bool for_batch_scr
         .hosts_flag = config->hosts.value ? config->hosts.origin.name : config->hostfile.origin.name,
         .has_nodes_flag = config_asked(config_setting(config, "nodes").origin),
         .has_node_rank = config_asked(config->node_rank.origin),
+        .standalone = config->standalone.value,
         .node_rank = config->node_rank.value,
         .for_batch_script = for_batch_script,
         .engine = engine_named(config->launcher.value),
@@ -137,7 +139,8 @@ static bool read_surroundings(struct planner *planner, struct surroundings *surr
     else if (planner->config->standalone.value)
         *surroundings = surroundings_of_new_job(request->machine.env);
     else
-        return surroundings_detect(request->machine.env, surroundings, planner->error);
+        return surroundings_detect(request->machine.env, surroundings, planner->error) &&
+               allocation_confirm(planner, surroundings);
     return true;
 }
 
@@ -194,7 +197,10 @@ bool wishes_settle_gpus(struct planner *planner)
     const struct count *gpus = &planner->placement->gpus;
     struct setting given;
     struct value checked;
-    if (!read_asked(planner, "gpus", &given, &planner->wishes.wish.gpus) || !decide(planner, DECIDED_GPUS))
+    if (!read_asked(planner, "gpus", &given, &planner->wishes.wish.gpus))
+        return false;
+    planner->wishes.wish.gpus_typed = given.flag;
+    if (!decide(planner, DECIDED_GPUS))
         return false;
     /* The recipe's limits hold for a count from anywhere. */
     if ((gpus->source == COUNT_FOUND || gpus->of_devices) &&
@@ -222,8 +228,10 @@ bool wishes_settle_nodes(struct planner *planner)
 {
     const struct placement *placement = planner->placement;
     struct setting gpus, given;
-    if (!setting_final(planner, "gpus", &gpus) || !read_nodes(planner, &given) ||
-        !decide(planner, DECIDED_NODES))
+    if (!setting_final(planner, "gpus", &gpus) || !read_nodes(planner, &given))
+        return false;
+    planner->wishes.wish.nodes_typed = given.flag;
+    if (!decide(planner, DECIDED_NODES))
         return false;
     setting_store(planner, "world_size",
                   (struct setting){value_int(placement->world.size), BY_SURROUNDINGS, placement->size_origin,

@@ -113,8 +113,11 @@ const char *program_answer(struct words argv)
     if (answer < 0)
         return NULL;
     double kill_at = clock_now() + PATIENCE_SECONDS;
+    sigset_t before;
+    sigprocmask(SIG_BLOCK, NULL, &before);
     int status =
         program_watch(argv, answer, &(struct program_watcher){.kill_at = &kill_at, .hides_errors = true});
+    sigprocmask(SIG_SETMASK, &before, NULL);
     const char *text =
         status ? NULL : file_read(text_format("/proc/self/fd/%d", answer), LONGEST_ANSWER, NULL);
     close(answer);

@@ -42,6 +42,8 @@ class Sandbox:
         for name in ("bin", "home", "records"):
             (path / name).mkdir()
         self.env = {"PATH": f"{path}/bin:/usr/bin:/bin", "HOME": f"{path}/home", "RECORDS": f"{path}/records"}
+        # Without one, the real scontrol would search the network for a cluster.
+        self.env["SLURM_CONF"] = os.devnull
         self.env.update({name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")})
 
     def write(self, name, content, executable=False):

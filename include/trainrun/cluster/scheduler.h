@@ -23,6 +23,11 @@ struct job_state {
     bool is_preempted;  /* it still runs, but on borrowed time */
 };
 
+struct correction {
+    struct table variables;
+    const char *uneven_gpus; /* as in the surroundings */
+};
+
 /* What a scheduler does not have stays NULL. */
 struct scheduler {
     const char *name;
@@ -40,6 +45,12 @@ struct scheduler {
     const char *const *requeue;  /* the command that requeues the job whose `own_job_name` follows it */
     const char *const *show_job; /* the same, for one whose output `read_state` takes */
     bool (*read_state)(const char *text, struct job_state *state);
+    /* Whether the variables of a job's shell leave its GPUs in doubt. `correct` then takes the output of
+     * `show_job`, and gives the variables as they should have been, with NULL for those that another job
+     * left. */
+    bool (*is_in_doubt)(const struct table *env, const struct surroundings *job);
+    void (*correct)(const char *text, const struct table *env, const struct surroundings *job,
+                    struct correction *found);
     /* It signals every process of a step, one by one, and a step ends with the highest status of its tasks.
      */
     bool signals_whole_step;

@@ -24,6 +24,7 @@ struct surroundings {
     const char *description;       /* for messages: "an srun task", "a rank of Open MPI", "Slurm job 7" */
     const struct dialect *dialect; /* of the engine whose rank we are */
     bool is_task;                  /* the scheduler itself started us, as a task of a step */
+    bool is_inside_step; /* a shell that is itself a step, whose resources a further one must share */
 
     int rank, local_rank, world_size; /* ROLE_RANK and every task */
     int local_size;                   /* the same; ranks on this node */
@@ -32,7 +33,9 @@ struct surroundings {
     struct hosts hosts; /* the step's, else the job's. Slots are tasks; in an allocation they are 0 unless the
                            job asked for a number of tasks. */
 
-    int gpus_per_node; /* granted by the scheduler */
+    int gpus_per_node;    /* granted by the scheduler */
+    const char *own_mask; /* NAME of a device mask by which a batch script has narrowed them; or NULL */
+    int gpus_in_mask;
     bool gpus_auto;    /* it asks for one rank per device found */
     int gpus_per_task; /* it binds GPUs to tasks */
     int cpus_per_task;
@@ -68,6 +71,9 @@ struct surroundings surroundings_of_batch_job(const struct scheduler *scheduler)
 bool surroundings_is_placed(const struct surroundings *surroundings);
 /* Text that all processes of this launch share and no other launch has, or NULL. */
 const char *surroundings_launch_name(const struct surroundings *surroundings, const struct table *env);
+/* NAME=VALUE of a variable that makes us one of several ranks, by a launcher that we cannot follow; or NULL.
+ */
+const char *surroundings_foreign_world(const struct surroundings *found, const struct table *env);
 /* Whether MPI_Init would find the other ranks. */
 bool surroundings_offer_mpi(const struct table *env);
 /* Whether a variable makes a process look like a rank, a task or a pod's node. --standalone drops these. */

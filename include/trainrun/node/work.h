@@ -15,7 +15,10 @@ struct rank_extras {
 struct node_work {
     const char *dialect; /* the name of the dialect or scheduler that names the ranks; NULL for any */
     int world_size;      /* what the engine must have started; 0 for any */
-    int ranks_per_task;  /* above 1, each task of the engine is the parent of a node's ranks */
+    /* The ranks of each node in turn, as in "4(x2),2"; NULL where the user's own words may place them
+     * otherwise. */
+    const char *node_sizes;
+    int ranks_per_task; /* above 1, each task of the engine is the parent of a node's ranks */
     bool supervises;
     const char *master_addr, *master_port;  /* NULL leaves them to the surroundings */
     const char *devices;                    /* --devices, where the node must apply it */

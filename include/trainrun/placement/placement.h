@@ -27,13 +27,14 @@ enum mpi_need {
 struct wish {
     struct count gpus, nodes;                 /* COUNT_ASKED, or unset */
     struct count default_gpus, default_nodes; /* COUNT_DEFAULT, or unset */
-    bool counts_processes;                    /* `gpus` are processes, which may share devices */
-    const char *node_range;                   /* MIN:MAX; `nodes` is then the most */
-    const char *devices;                      /* a list, "cpu" or NULL */
+    bool gpus_typed, nodes_typed; /* on the command line, and so meant even where the hosts offer more */
+    bool counts_processes;        /* `gpus` are processes, which may share devices */
+    const char *node_range;       /* MIN:MAX; `nodes` is then the most */
+    const char *devices;          /* a list, "cpu" or NULL */
 
     struct hosts hosts, default_hosts;
     const char *hosts_flag; /* the flag that gave `hosts`, if one did */
-    bool has_nodes_flag, has_node_rank;
+    bool has_nodes_flag, has_node_rank, standalone;
     int node_rank;
     bool for_batch_script; /* the context is that of a job yet to be submitted */
 

@@ -40,6 +40,30 @@ static const struct dialect hydra = {
                  "MPI_LOCALNRANKS HYDI_CONTROL_FD ",
 };
 
+/* HPE Cray's PALS and MVAPICH's mpirun_rsh: we never start them, but may be their rank. */
+static const struct dialect pals = {
+    .name = "pals",
+    .description = "a rank of PALS or the like",
+    .rank = "PMI_RANK",
+    .local_rank = "PMI_LOCAL_RANK",
+    .world_size = "PMI_SIZE",
+    .local_size = "PMI_LOCAL_SIZE",
+    .job = "PALS_APID",
+    .is_mpi = true,
+    .variables = "PMI_LOCAL_RANK PMI_LOCAL_SIZE PALS_* ",
+};
+
+static const struct dialect mvapich = {
+    .name = "mvapich",
+    .description = "a rank of MVAPICH",
+    .rank = "MV2_COMM_WORLD_RANK",
+    .local_rank = "MV2_COMM_WORLD_LOCAL_RANK",
+    .world_size = "MV2_COMM_WORLD_SIZE",
+    .local_size = "MV2_COMM_WORLD_LOCAL_SIZE",
+    .is_mpi = true,
+    .variables = "MV2_COMM_WORLD_* ",
+};
+
 static bool user_gave(const struct engine_request *request, const char *option)
 {
     return engine_find_flag(request->extra, LIST_OF(option));
@@ -147,7 +171,7 @@ const struct engine engine_mpirun = {
     .implies_mpi = true,
     .probes_mpi = true,
     .needs_stage = true,
-    .dialects = (const struct dialect *const[]){&open_mpi, &hydra, NULL},
+    .dialects = (const struct dialect *const[]){&open_mpi, &hydra, &pals, &mvapich, NULL},
     .add_words = add_words,
     .dialect_name = dialect_name,
     .misreads = misreads,

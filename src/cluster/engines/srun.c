@@ -17,6 +17,8 @@ static void add_layout(const struct engine_request *request, struct words *words
         words_add(words, text_format("--cpus-per-task=%d", cpus));
     if (too_few)
         words_add(words, "--overcommit");
+    if (request->surroundings->is_inside_step)
+        words_add(words, "--overlap");
     if (world->spares.count)
         words_add(words, text_format("--exclude=%s", words_join(world->spares, ",")));
     if (world->hosts_named) {
@@ -39,10 +41,18 @@ static void add_gpus(const struct engine_request *request, struct engine_command
     /* An exclusive job holds more GPUs than it asked for, but its steps inherit only the request. */
     words_add(&command->words, text_format("--gpus-per-node=%d", gpus));
     for (const char *const *name =
-             LIST_OF("SLURM_GPUS", "SLURM_GPUS_PER_TASK", "SLURM_TRES_PER_TASK", "SLURM_TRES_BIND");
+             LIST_OF("SLURM_GPUS", "SLURM_GPUS_PER_TASK", "SLURM_TRES_PER_TASK", "SLURM_TRES_BIND",
+                     "SLURM_NTASKS_PER_GPU", "SLURM_NTASKS_PER_TRES");
          *name; name++)
         if (env_get(request->env, *name))
             table_set(command->env, *name, NULL);
+}
+
+/* Such as Cray's, which we could not work out from the worker. `none` is only Slurm's default. */
+static bool site_names_plugin(const struct table *env)
+{
+    const char *type = env_nonempty(env, "SLURM_MPI_TYPE");
+    return type && !text_equal(type, "none") && !text_starts_with(type, "pmi");
 }
 
 static bool add_words(const struct engine_request *request, struct engine_command *command,
@@ -60,7 +70,7 @@ static bool add_words(const struct engine_request *request, struct engine_comman
     /* The wrong plug-in gives separate worlds of one rank, and status 0. */
     bool mpich =
         request->library ? request->library == MPI_LIBRARY_MPICH : request->flavor == MPI_FLAVOR_HYDRA;
-    if (request->world->needs_mpi)
+    if (request->world->needs_mpi && !site_names_plugin(request->env))
         words_add(words, mpich ? "--mpi=pmi2" : "--mpi=pmix");
     words_extend(words, request->extra);
     return true;
@@ -108,8 +118,8 @@ const struct engine engine_srun = {
     .gives_mpi = true,
     .probes_mpi = true,
     .needs_stage = true,
-    /* The masks of an outer step. */
-    .stale_prefixes = LIST_OF("SLURM_CPU_BIND", "SLURM_MEM_BIND"),
+    /* The masks and the terminal of an outer step. */
+    .stale_prefixes = LIST_OF("SLURM_CPU_BIND", "SLURM_MEM_BIND", "SLURM_PTY_"),
     .add_words = add_words,
     .dialect_name = dialect_name,
     .misreads = misreads,

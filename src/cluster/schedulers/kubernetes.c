@@ -115,7 +115,10 @@ static bool read_training_pod(const struct table *env, struct surroundings *foun
 static bool read_pod(const struct table *env, enum nesting nesting, struct surroundings *found,
                      struct error *error)
 {
-    bool launches = text_equal(env_get(env, "K_MPI_JOB_ROLE"), "launcher");
+    /* Kubeflow Trainer 2 marks its launcher only by the host file. */
+    bool launches = text_equal(env_get(env, "K_MPI_JOB_ROLE"), "launcher") ||
+                    (env_nonempty(env, "KUBERNETES_SERVICE_HOST") && !env_get(env, "K_MPI_JOB_ROLE") &&
+                     env_nonempty(env, "OMPI_MCA_orte_default_hostfile"));
     bool trains = env_nonempty(env, "PET_NNODES") || env_nonempty(env, "PET_NPROC_PER_NODE") ||
                   asks_for_rendezvous(env) || counts_pods_as_ranks(env);
     /* A pod's variables describe the launch that is still to come. */

@@ -3,8 +3,9 @@
 #include "trainrun/cluster/scheduler.h"
 
 #include <stdint.h>
-#include <string.h>
+#include <unistd.h>
 
+#include "slurm_record.h"
 #include "slurm_resources.h"
 #include "trainrun/base/arena.h"
 #include "trainrun/base/env.h"
@@ -223,6 +224,25 @@ static bool step_is_inherited(const struct table *env)
     return node && list && hostlist_expand(list, &names, &reported_later) && !words_contain(names, node);
 }
 
+/* `srun --pty bash` is a step too, but its other tasks have no terminal, and left at once. Only a shell with
+ * job control takes a command out of the task's process group. */
+static bool is_in_terminal_shell(const struct table *env)
+{
+    return env_nonempty(env, "SLURM_PTY_PORT") && text_equal(env_get(env, "SLURM_PROCID"), "0") &&
+           !text_equal(env_get(env, "SLURM_TASK_PID"), number_format_int(getpgrp()));
+}
+
+/* On one node, the ranks can simply start there. */
+static void take_for_shell(struct surroundings *found)
+{
+    found->role = found->nodes == 1 ? ROLE_ALONE : ROLE_ALLOCATION;
+    found->description = text_format("a shell in Slurm job %s", found->job_id);
+    found->is_task = false;
+    found->is_inside_step = true;
+    found->world_size = found->local_size = 0;
+    found->node_rank = -1;
+}
+
 /* Sets `step` to -1 unless srun started us. A batch shell has a rank too, so only the step's id tells. */
 static bool read_step_id(const struct table *env, int64_t *step, struct error *error)
 {
@@ -284,23 +304,11 @@ static bool read_job(const struct table *env, enum nesting nesting, struct surro
         return false;
     identify_job(env, step, found);
     bool placed = step < 0 ? read_allocation(env, found, error) : read_step(env, found, error);
-    return placed && slurm_resources_read(env, found, error);
-}
-
-static const char *shown_field(const char *text, const char *name)
-{
-    const char *found = strstr(text, text_format(" %s=", name));
-    const char *value = found ? strchr(found, '=') + 1 : "";
-    return text_slice(value, strcspn(value, " \n"));
-}
-
-static bool read_state(const char *text, struct job_state *state)
-{
-    struct error ignored;
-    const char *preempted = shown_field(text, "PreemptTime");
-    *state = (struct job_state){.is_preempted = text_equal(shown_field(text, "JobState"), "RUNNING") &&
-                                                *preempted && !text_equal(preempted, "None")};
-    return hostlist_expand(shown_field(text, "NodeList"), &state->nodes, &ignored);
+    if (!placed || !slurm_resources_read(env, found, error))
+        return false;
+    if (found->world_size > 1 && is_in_terminal_shell(env))
+        take_for_shell(found);
+    return true;
 }
 
 const struct scheduler scheduler_slurm = {
@@ -316,8 +324,10 @@ const struct scheduler scheduler_slurm = {
         "SLURM_JOBID SLURM_NODELIST SLURM_NNODES ",
     .engine = "srun",
     .requeue = LIST_OF("scontrol", "requeue"),
-    .show_job = LIST_OF("scontrol", "--oneliner", "show", "job"),
-    .read_state = read_state,
+    .show_job = LIST_OF("scontrol", "--oneliner", "--details", "show", "job"),
+    .read_state = slurm_record_state,
+    .is_in_doubt = slurm_resources_in_doubt,
+    .correct = slurm_record_correct,
     .signals_whole_step = true,
     .missing_task = "an srun task, but SLURM_JOB_ID, SLURM_STEP_ID and SLURM_PROCID do not name one",
     .gpus_per_node_option = "--gpus-per-node",

@@ -102,6 +102,55 @@ static bool read_cpus(const struct table *env, struct surroundings *found, struc
     return true;
 }
 
+static int count_in(const char *entry)
+{
+    if (text_starts_with(entry, "gres/") || text_starts_with(entry, "gres:"))
+        entry += strlen("gres/");
+    if (!text_equal(text_slice(entry, strcspn(entry, ":=")), "gpu"))
+        return 0;
+    struct words parts = text_split(text_replace(entry, "=", ":"), ":");
+    int count = 1;
+    number_parse_count(parts.items[parts.count - 1], 0, MAX_RANKS, &count);
+    return count;
+}
+
+int slurm_resources_count(const char *list)
+{
+    int count = 0;
+    while (list && *list && count < MAX_RANKS) {
+        size_t length = strcspn(list, ",(");
+        count += count_in(text_slice(list, length));
+        list += list[length] == '(' ? strcspn(list, ")") : length;
+        list += strcspn(list, ",");
+        list += *list == ',';
+    }
+    return count;
+}
+
+/* salloc exports nothing for --gres or --exclusive, and sbatch passes on what an outer job asked for. */
+bool slurm_resources_in_doubt(const struct table *env, const struct surroundings *job)
+{
+    int on_node = 0, tasks = job->hosts.items[0].slots;
+    if (!number_parse_count(env_get(env, "SLURM_GPUS_ON_NODE"), 0, MAX_SLOTS, &on_node))
+        return !job->batch_script && !env_nonempty(env, "SLURM_GPUS_PER_NODE") && !job->gpus_per_task;
+    return job->gpus_per_node != on_node || (tasks > 1 && tasks != on_node);
+}
+
+/* Slurm gives a batch script all its node's GPUs, so a shorter list is the script's own choice. */
+static void read_mask(const struct table *env, int on_node, struct surroundings *found)
+{
+    for (const char *const *name =
+             LIST_OF("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES");
+         *name && !found->own_mask; name++) {
+        const char *mask = env_nonempty(env, *name);
+        int count = mask && *mask != '-' ? (int)text_split(mask, ",").count : 0;
+        if (count && count < on_node) {
+            found->own_mask = *name;
+            found->gpus_in_mask = count;
+        }
+    }
+}
+
 bool slurm_resources_read(const struct table *env, struct surroundings *found, struct error *error)
 {
     struct gpu_counts gpus;
@@ -110,6 +159,14 @@ bool slurm_resources_read(const struct table *env, struct surroundings *found, s
         !read_gpus(env, "SLURM_GPUS", MAX_RANKS, &gpus.total, error) ||
         !read_gpus(env, "SLURM_GPUS_PER_TASK", MAX_SLOTS, &found->gpus_per_task, error))
         return false;
+    /* Since 23.11. */
+    if (!found->gpus_per_task)
+        found->gpus_per_task = slurm_resources_count(env_get(env, "SLURM_TRES_PER_TASK"));
+    if (found->gpus_per_task > MAX_SLOTS)
+        return FAIL(error, "%s is past the limit of %d GPUs", env_show(env, "SLURM_TRES_PER_TASK"),
+                    MAX_SLOTS);
+    if (found->role == ROLE_ALLOCATION)
+        read_mask(env, gpus.on_node, found);
     if (found->is_task)
         choose_for_task(env, gpus, found);
     else

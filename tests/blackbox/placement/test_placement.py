@@ -102,7 +102,8 @@ def test_the_mpi_plugin_fits_the_mpi_in_use(box, flavor, plugin):
 
 
 def test_a_slurm_shell_never_counts_this_machine(box):
-    plan = box.plan("--gpus", "auto", "--", "w", env=slurm_shell(CUDA_VISIBLE_DEVICES="0", SLURM_CPUS_PER_TASK=24))
+    plan = box.plan("--gpus", "auto", "--", "w", env=slurm_shell(
+        SLURM_GPUS_ON_NODE=None, SLURM_GPUS_PER_NODE=4, CUDA_VISIBLE_DEVICES="0", SLURM_CPUS_PER_TASK=24))
     assert (plan["values"]["world_size"], plan["env"]["OMP_NUM_THREADS"]) == (8, "6")
     on_cpus = slurm_shell(SLURM_GPUS_ON_NODE=None, SLURM_JOB_CPUS_PER_NODE="7(x2)")
     assert box.plan("--nproc-per-node", "auto", "t.py", env=on_cpus)["values"]["gpus"] == 7
@@ -150,9 +151,9 @@ def test_per_task_gpu_binding_is_flagged(box):
     ({}, "--hostfile bad", "bad:2:3: error: "),
     ({}, "--hostfile bad", "b slot=2"),
     ({}, "--hostfile /dev/null", "host"),
-    ({}, "--hosts a:4,b:4 -n 2", "the hosts have 4 slots"),
+    ({}, "--hosts a:4,b:4 -n 5", "the hosts have 4 slots"),
     ({}, "--hosts a:4,b:2 -n 4", "unequal"),
-    ({}, "--hosts a,b -N 1", "2 hosts are named"),
+    ({}, "--hosts a,b -N 3", "2 hosts are named"),
     ({}, "--hosts a --hostfile bad", "keep one"),
     ({}, "--hosts a,b --launcher local", "on this machine only"),
     ({}, "--hosts=-oProxyCommand=x", "-oProxyCommand"),

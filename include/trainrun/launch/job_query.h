@@ -1,9 +1,11 @@
-/* Asking the scheduler what the environment cannot tell, since it has changed after the job's start. */
+/* Asking the scheduler what the environment cannot tell. */
 #ifndef TRAINRUN_LAUNCH_JOB_QUERY_H
 #define TRAINRUN_LAUNCH_JOB_QUERY_H
 
 #include "trainrun/cluster/scheduler.h"
 
+/* The scheduler's own text, or NULL. */
+const char *job_query_text(const struct surroundings *job);
 /* False where there is no scheduler, or no answer. */
 bool job_query(const struct surroundings *job, struct job_state *state);
 bool job_query_preempted(const struct surroundings *job);

@@ -1,0 +1,11 @@
+/* What `scontrol show job` says of a job. */
+#ifndef TRAINRUN_CLUSTER_SCHEDULERS_SLURM_RECORD_H
+#define TRAINRUN_CLUSTER_SCHEDULERS_SLURM_RECORD_H
+
+#include "trainrun/cluster/scheduler.h"
+
+bool slurm_record_state(const char *text, struct job_state *state);
+void slurm_record_correct(const char *text, const struct table *env, const struct surroundings *job,
+                          struct correction *found);
+
+#endif

@@ -1,0 +1,39 @@
+#include "allocation.h"
+
+#include "worker_env.h"
+
+bool allocation_confirm(struct planner *planner, struct surroundings *job)
+{
+    const struct request *request = planner->request;
+    const struct scheduler *scheduler = job->scheduler;
+    if (job->role != ROLE_ALLOCATION || job->is_inside_step || !request->show_job ||
+        !scheduler->is_in_doubt || !scheduler->is_in_doubt(request->machine.env, job))
+        return true;
+    const char *text = request->show_job(job);
+    if (!text) {
+        notice_add(&planner->plan->notices, NOTICE_WARNING,
+                   "the number of GPUs that %s holds is unknown: its variables leave that open, and %s gave "
+                   "no answer",
+                   job->description, scheduler->show_job[0]);
+        return true;
+    }
+    struct correction correction = {0};
+    struct table env = {0}, stale = {0};
+    scheduler->correct(text, request->machine.env, job, &correction);
+    table_update(&env, request->machine.env);
+    table_update(&env, &correction.variables);
+    for (size_t i = 0; i < correction.variables.count; i++)
+        if (!correction.variables.entries[i].value)
+            table_set(&stale, correction.variables.entries[i].key, NULL);
+    if (stale.count)
+        notice_add(&planner->plan->notices, NOTICE_NOTE, "ignoring %s, which another job left",
+                   words_join(table_keys(&stale), ", "));
+    worker_env_change(planner, &stale);
+    if (!surroundings_detect(&env, job, planner->error))
+        return false;
+    if (correction.uneven_gpus) {
+        job->uneven_gpus = correction.uneven_gpus;
+        job->gpus_per_node = 0;
+    }
+    return true;
+}

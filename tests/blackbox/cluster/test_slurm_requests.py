@@ -1,0 +1,85 @@
+"""Whichever way a real Slurm job was asked for, it gives one world of the right size, or one refusal first."""
+
+import os
+import shlex
+
+import pytest
+
+from supervised import read_until
+from support import TRAINRUN
+from testbed import script_of
+
+pytestmark = pytest.mark.heavy
+REFUSED = 0
+WORKER = ["--", "sh", "-c", 'echo "$RANK $WORLD_SIZE $LOCAL_RANK $CUDA_VISIBLE_DEVICES" >>seen']
+
+REQUESTS = {
+    "-N1": 1, "-N2": 2, "-N1 -n4": 4, "-N2 --ntasks-per-node=3": 6, "-N2 -n4": 4, "-N2 -c4": 2,
+    "-N1 --gres=gpu": 1, "-N1 --gres=gpu:3": 3, "-N2 --gres=gpu:4": 8, "-N3 --gres=gpu:2 -c8": 6,
+    "-N2 --gres=gpu:2 --ntasks-per-node=2": 4, "-N2 --gres=gpu:4 --ntasks-per-node=1": 8,
+    "-N2 --gres=gpu:2 --mem=100": 4, "-N2 --gres=gpu:2 --mem-per-cpu=100": 4, "-N2 --gres=gpu:2 --mem-per-gpu=100": 4,
+    "-N2 --gres=gpu:2 --cpus-per-gpu=2": 4, "-N2 --gres=gpu:4 --ntasks-per-node=3": REFUSED,
+    "-N2 --gpus-per-node=3": 6, "-N2 --gpus-per-node=2 --ntasks-per-node=2 -c2": 4,
+    "-N2 --gpus-per-node=2 --cpus-per-gpu=2": 4, "-N1 -n4 --gpus-per-socket=2 --sockets-per-node=2": 4,
+    "--gpus=3 -N1": 3, "-N2 --gpus=8": 8, "-N2 --gpus=6": REFUSED, "-N2 --gpus=8 --ntasks-per-gpu=1": 8,
+    "-N2 --ntasks-per-node=1 --gpus-per-task=4": 8, "-N2 --ntasks-per-node=2 --gpus-per-task=1": 4,
+    "-n8 --gpus-per-task=1": 8, "-n6 --gpus-per-task=1": REFUSED,
+    "-N2 --exclusive": 8, "-N2 --exclusive --gres=gpu:2": 8, "-N2 --exclusive --gpus=4": 4,
+    "-N2 --exclusive --gpus-per-node=2": 4, "-N2 --exclusive --ntasks-per-node=2 --gres=gpu:2": 4,
+}
+
+
+def seen(box):
+    path = box.path / "seen"
+    return sorted(line.split() for line in path.read_text().splitlines()) if path.exists() else []
+
+
+@pytest.mark.parametrize("shell", ["batch", "salloc"])
+@pytest.mark.parametrize("request_, world", REQUESTS.items())
+def test_one_world_of_the_right_size_or_one_refusal(cluster, shell, request_, world):
+    if shell == "batch":
+        status = cluster.finished(cluster.submit(script_of(WORKER), *request_.split()))["ExitCode"].split(":")[0]
+        output = cluster.output()
+    else:
+        done = cluster.call("salloc", *request_.split(), TRAINRUN, *WORKER)
+        status, output = str(done.returncode), done.stderr
+    ranks = seen(cluster.box)
+    assert (status, output.count("trainrun: error")) == (("0", 0) if world else ("2", 1)), output
+    assert [rank[:2] for rank in ranks] == [[str(rank), str(world)] for rank in range(world)], output
+    if "gpu" in request_ or "exclusive" in request_:
+        assert all(int(local_rank) < len(mask.split(",")) for _, _, local_rank, mask in ranks)
+
+
+def test_what_an_outer_job_asked_for_is_ignored(cluster):
+    script = cluster.box.write("inner", script_of(WORKER))
+    cluster.ok("salloc", "--gpus-per-node=1", "--mem=4000", "sbatch", "--wait", "--output=job.out", "--gres=gpu:3",
+               "--mem-per-cpu=100", script)
+    assert len(seen(cluster.box)) == 3 and "which another job left" in cluster.output()
+
+
+def test_two_commands_with_masks_of_their_own_run_side_by_side(cluster):
+    script = "echo $CUDA_VISIBLE_DEVICES >>seen; until [ $(wc -l <seen) = 4 ]; do sleep 0.05; done"
+    line = shlex.join(["timeout", "60", TRAINRUN, "--nproc_per_node", "2", "--", "sh", "-c", script])
+    job = cluster.submit(f"#!/bin/sh\nCUDA_VISIBLE_DEVICES=0,1 {line} &\nCUDA_VISIBLE_DEVICES=2,3 {line}\n",
+                         "--gres=gpu:4")
+    assert cluster.finished(job)["JobState"] == "COMPLETED" and seen(cluster.box) == [["0,1"]] * 2 + [["2,3"]] * 2
+
+
+@pytest.mark.parametrize("request_, world", [("-N1 -n2 --gpus=2", 2), ("-N2 --ntasks-per-node=2 --gres=gpu:2", 4)])
+def test_a_command_typed_in_a_pty_shell_starts_the_whole_world(cluster, request_, world):
+    keyboard, terminal = os.openpty()
+    shell = cluster.box.spawn([cluster.enter, "login", "srun", *request_.split(), "--pty", "bash", "--norc"],
+                              env={"PS1": "ready>"}, stdin=terminal, stdout=terminal, stderr=terminal)
+    read_until(keyboard, "ready>")
+    os.write(keyboard, f"{shlex.join([TRAINRUN, *WORKER])}; echo status $?.\n".encode())
+    read_until(keyboard, "status 0.")
+    os.write(keyboard, b"exit\n")
+    assert shell.wait(60) == 0
+    assert [rank[:2] for rank in seen(cluster.box)] == [[str(rank), str(world)] for rank in range(world)]
+    os.close(keyboard)
+    os.close(terminal)
+
+
+def test_tasks_under_pty_that_each_run_trainrun_are_still_ranks(cluster):
+    cluster.ok("script", "-qec", shlex.join(["srun", "-N1", "-n2", "--pty", TRAINRUN, *WORKER]), "/dev/null")
+    assert [rank[:2] for rank in seen(cluster.box)] == [["0", "2"], ["1", "2"]]
