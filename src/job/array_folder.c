@@ -1,7 +1,6 @@
 #include "trainrun/job/array_folder.h"
 
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -10,17 +9,9 @@
 
 #define PREFIX "task-"
 
-static bool bears_number(const char *name, long number)
-{
-    for (char *end; *(name += strcspn(name, "0123456789")); name = end)
-        if (strtol(name, &end, 10) == number)
-            return true;
-    return false;
-}
-
 const char *array_folder_in(const char *root, const char *index)
 {
-    if (!index || bears_number(path_name(path_normalize(root)), strtol(index, NULL, 10)))
+    if (!index || text_equal(path_name(path_normalize(root)), index))
         return root;
     return path_join(root, text_format(PREFIX "%s", index));
 }

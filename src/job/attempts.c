@@ -82,7 +82,8 @@ static void plan(struct attempts *self)
 {
     const struct coordinator *coordinator = &self->coordinator;
     struct setback setback = {coordinator->attempt.number + 1, coordinator->shrinks_batch,
-                              coordinator_has_restart(coordinator), node_at_fault(self)};
+                              coordinator_has_restart(coordinator), coordinator->agent_lost,
+                              node_at_fault(self)};
     struct sequel sequel = {.job = setback.has_restart ? self->job : NULL};
     if (self->first->plan_again)
         sequel = self->first->plan_again(self->first->planning, setback);

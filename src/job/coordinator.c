@@ -175,7 +175,8 @@ static void lose_agent(struct turn *turn)
 {
     struct coordinator *self = turn->self;
     enum verdict verdict = self->attempt.verdict;
-    if (verdict == VERDICT_FINISHED || verdict == VERDICT_LOST || follows_from_elsewhere(self)) {
+    if (verdict == VERDICT_FINISHED || verdict == VERDICT_LOST || follows_from_elsewhere(self) ||
+        turn->event.with_culprit) {
         decide(turn, self->warning_came ? VERDICT_WARNED : VERDICT_LOST);
         self->attempt.status = turn->event.status;
     }
@@ -200,7 +201,14 @@ static void note_step_stop(struct turn *turn)
 
 static void note_ending(struct turn *turn)
 {
-    turn->self->endings[turn->self->ended++] = turn->event.ending;
+    struct coordinator *self = turn->self;
+    struct ending ending = turn->event.ending;
+    self->endings[self->ended++] = ending;
+    /* News of the real cause may have queued behind its node's output. */
+    bool is_late_cause = ending.unprompted && ending.status && blame_is_own_fault(ending);
+    if (self->state == STATE_ENDING && self->attempt.verdict == VERDICT_FAILED &&
+        self->attempt.culprit.lost_peer && is_late_cause)
+        self->attempt.culprit = ending;
     review_endings(turn);
 }
 

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "engine_process.h"
@@ -74,13 +75,32 @@ static bool on_message(void *context, uint32_t sender, const struct message *mes
     return roster_take(&head_of(context)->roster, sender, message, clock_now());
 }
 
+/* The agent has tagged the lines already, but does not know that we ended one to let another in. */
+static void keep_tagged(struct console *console, struct voice *voice, const char *bytes, size_t length)
+{
+    bool goes_on = voice->speaker.interrupted && console->open_line != &voice->speaker;
+    if (goes_on && *bytes != '\n' && *bytes != '\r')
+        console_add(console, &voice->speaker, voice->open_tag, strlen(voice->open_tag));
+    const char *end = memrchr(bytes, '\n', length), *line = end ? end + 1 : bytes;
+    if (!end && voice->speaker.line_length)
+        return;
+    size_t left = length - (size_t)(line - bytes);
+    for (; left && *line == '\r'; left--)
+        line++;
+    const char *blank = memchr(line, ' ', left < LONGEST_TAG ? left : LONGEST_TAG - 1);
+    *(char *)mempcpy(voice->open_tag, line, blank ? (size_t)(blank - line) + 1 : 0) = '\0';
+}
+
 static bool on_bytes(void *context, uint32_t sender, enum channel channel, const char *bytes, size_t length)
 {
     struct head *head = context;
-    struct speaker *speaker = roster_hear(&head->roster, sender, channel == CHANNEL_STDERR, clock_now());
-    if (!speaker || channel == CHANNEL_STDIN)
+    struct voice *voice = roster_hear(&head->roster, sender, channel == CHANNEL_STDERR, clock_now());
+    if (!voice || channel == CHANNEL_STDIN)
         return false;
-    console_add(screen_console(head->crew.screen, channel == CHANNEL_STDERR), speaker, bytes, length);
+    struct console *console = screen_console(head->crew.screen, channel == CHANNEL_STDERR);
+    if (head->setup.job->work->config.tag_output.value)
+        keep_tagged(console, voice, bytes, length);
+    console_add(console, &voice->speaker, bytes, length);
     return true;
 }
 
@@ -163,6 +183,7 @@ static void stop(struct crew *crew, int signal, double seconds)
 static void kill_all(struct crew *crew)
 {
     struct head *head = head_of(crew);
+    head->now.slow_at = NEVER;
     if (head->route.by_signal)
         engine_process_kill(&head->now.engine);
     order(head, (struct message){.kind = MESSAGE_KILL});
@@ -172,7 +193,9 @@ static void kill_all(struct crew *crew)
 /* Each agent clears up after its own ranks. */
 static void clear(struct crew *crew)
 {
-    head_of(crew)->now.ending = true;
+    struct head *head = head_of(crew);
+    head->now.ending = true;
+    end_within(head, head->setup.job->work->config.grace.value + OVERDUE_SECONDS);
 }
 
 static void notify(struct crew *crew, int signal)
@@ -260,6 +283,13 @@ static void release(struct head *head)
 
 /* An attempt */
 
+/* Neither a terminal nor /dev/null. */
+static bool stdin_may_be_long(void)
+{
+    struct stat status;
+    return fstat(STDIN_FILENO, &status) == 0 && !S_ISCHR(status.st_mode);
+}
+
 static void start(struct crew *crew, const struct job *job, int attempt, int log_number)
 {
     struct head *head = head_of(crew);
@@ -268,6 +298,7 @@ static void start(struct crew *crew, const struct job *job, int attempt, int log
     roster_begin(&head->roster, (size_t)job->engine.world_size);
     *now = (struct current){ticket_new(attempt, log_number, head->roster.first_port), .slow_at = NEVER,
                             .kill_at = NEVER};
+    now->ticket.has_input = !head->route.by_signal && head->setup.shares_stdin && stdin_may_be_long();
     int orders[2] = {head->setup.shares_stdin ? SPAWN_INHERIT : SPAWN_NOTHING, -1};
     /* An engine leaves a terminal alone unless it is in the foreground, which in our session it cannot be. */
     bool has_pipe = (!head->route.by_signal || isatty(STDIN_FILENO)) && pipe2(orders, O_CLOEXEC) == 0;
@@ -315,7 +346,7 @@ static double before_wait(struct crew *crew, struct pollfd *polls, size_t *count
         deadline = 0;
     if (stop_is_untold(head))
         deadline = clock_earlier(deadline, now->repeat_at);
-    if (!now->blocked_at)
+    if (now->blocked_at == 0)
         deadline = clock_earlier(deadline, now->engine.deadline);
     return clock_earlier(deadline, now->slow_at);
 }
@@ -331,7 +362,7 @@ static void reap(struct crew *crew, pid_t first)
 static void note_blocking(struct head *head)
 {
     struct current *now = &head->now;
-    if (now->blocked_at)
+    if (now->blocked_at > 0)
         now->engine.deadline += clock_now() - now->blocked_at;
     now->blocked_at = can_listen(head) ? 0 : clock_now();
 }
@@ -375,10 +406,10 @@ static void advance(struct crew *crew)
         end_within(head, now->kill_at - clock_now() + KILLED_SECONDS);
     if (clock_now() >= now->slow_at) {
         now->slow_at = NEVER;
-        if (!now->closed)
+        if (now->kill_at >= clock_now() + 1)
             tell(head, (struct event){EVENT_SLOW_STOP, .seconds = now->kill_at - clock_now()});
     }
-    if (!now->blocked_at)
+    if (now->blocked_at == 0)
         engine_process_advance(&now->engine);
     if (!now->closed && now->engine.phase == ENGINE_GONE && now->engine.outputs[0] < 0 &&
         now->engine.outputs[1] < 0)

@@ -37,7 +37,7 @@ struct linked {
     struct attempt seen; /* the attempt as it looks from this node */
     size_t suspects[MOST_SUSPECTS], suspect_count;
     unsigned stops; /* a bit for each signal that the ranks got */
-    bool warned, cut_off, done;
+    bool warned, cut_off, done, released, is_quiet;
     double heard, listen_at;
     double leave_at;
 };
@@ -94,7 +94,7 @@ static void say_ended(struct linked *self, struct ending ending)
     const struct rank_result *rank = rank_at(self, ending.index);
     say(self, (struct message){MESSAGE_ENDED, rank->rank, .status = rank->status, .signal = rank->signal,
                                .problem = rank->exec_problem, .lost_peer = ending.lost_peer,
-                               .seconds = rank->ended - rank->started,
+                               .unprompted = !self->stops, .seconds = rank->ended - rank->started,
                                .text = rank->exec_problem ? rank->program : NULL});
     if (!is_suspect(self, ending))
         return;
@@ -121,14 +121,17 @@ static void on_event(void *context, struct event event)
     }
 }
 
-/* The head sees only the output that is shown. */
+/* The head sees only the output that is shown. After a silence it may be about to judge, so it is told at
+ * once. */
 static void say_heard(struct linked *self)
 {
     double heard = self->crew->listen(self->crew);
-    if (heard > self->heard)
-        say(self, (struct message){MESSAGE_HEARD, .seconds = clock_now() - heard});
+    self->is_quiet = heard <= self->heard;
     self->heard = heard;
-    self->listen_at = clock_now() + self->config->hang_timeout.value / HEARD_PER_TIMEOUT;
+    self->listen_at =
+        self->is_quiet ? NEVER : clock_now() + self->config->hang_timeout.value / HEARD_PER_TIMEOUT;
+    if (!self->is_quiet)
+        say(self, (struct message){MESSAGE_HEARD, .seconds = clock_now() - heard});
 }
 
 static void say_silences(struct linked *self)
@@ -169,6 +172,12 @@ static double seconds_to_linger(const struct linked *self)
     return self->stops || self->warned ? 0 : SIGNAL_SECONDS;
 }
 
+/* The engine keeps what it has for a task that is gone, and then has no room for more input or for orders. */
+static bool drains_input(const struct linked *self)
+{
+    return self->job->ticket->has_input && !self->input.ends && !self->released && !self->cut_off;
+}
+
 static void say_done(struct linked *self)
 {
     const struct results *results = self->crew->results(self->crew);
@@ -179,8 +188,8 @@ static void say_done(struct linked *self)
         if (results->ranks[i].forced)
             say(self, (struct message){MESSAGE_FORCED, .rank = results->ranks[i].rank});
     write_own_outcome(self);
-    say(self, (struct message){MESSAGE_DONE, .stuck = results->stuck_on, .lingers = lingering > 0,
-                               .seconds = results->allowed});
+    say(self, (struct message){MESSAGE_DONE, .stuck = results->stuck_on,
+                               .lingers = lingering > 0 || drains_input(self), .seconds = results->allowed});
     self->done = true;
     self->listen_at = NEVER;
     self->leave_at = clock_now() + lingering;
@@ -248,6 +257,7 @@ static bool on_order(void *context, uint32_t sender, const struct message *order
     } else if (order->kind == MESSAGE_END_OF_INPUT) {
         self->input.ends = true;
     } else if (order->kind == MESSAGE_RELEASE) {
+        self->released = true;
         self->leave_at = clock_now();
     } else {
         return false;
@@ -334,6 +344,8 @@ static double before_wait(void *context, struct pollfd *polls, size_t *count)
         return 0;
     if (!self->done)
         return clock_earlier(deadline, self->listen_at);
+    if (drains_input(self))
+        return NEVER;
     if (sender_is_empty(&self->uplink))
         return self->leave_at;
     return self->cut_off ? self->leave_at + PARTING_SECONDS : NEVER;
@@ -351,7 +363,7 @@ static void after_wait(void *context, const struct pollfd *polls)
     crew->carry(crew, polls + POLL_CREW);
     if (self->uplink.closed)
         cut_off(self, "the engine is gone");
-    if (clock_now() >= self->listen_at)
+    if (!self->done && (self->is_quiet || clock_now() >= self->listen_at))
         say_heard(self);
     if (crew->is_suspended(crew))
         return;
@@ -364,7 +376,7 @@ static bool is_done(void *context)
 {
     const struct linked *self = context;
     double late = clock_now() - self->leave_at;
-    return self->done &&
+    return self->done && !drains_input(self) &&
            (sender_is_empty(&self->uplink) ? late >= 0 : self->cut_off && late >= PARTING_SECONDS);
 }
 

@@ -21,7 +21,7 @@ struct member {
     const char *host;
     int node;
     size_t first, count;
-    struct speaker speakers[2];
+    struct voice voices[2];
 };
 
 /* One message being handled. */
@@ -127,7 +127,7 @@ static bool greet(struct roster *roster, size_t first, const struct message *hel
                               hello->node,
                               first,
                               count,
-                              {{.rank = (int)first}, {.rank = (int)first}}};
+                              {{.speaker.rank = (int)first}, {.speaker.rank = (int)first}}};
     for (size_t i = 0; i < count; i++)
         roster->ranks[first + i] = (struct rank_result){(int)(first + i), hello->local_rank + (int)i,
                                                         member->host, .node = member->node};
@@ -175,8 +175,8 @@ static bool on_ended(struct hearing heard)
     rank->exec_problem = message->problem;
     rank->program = kept(message->text, NULL);
     rank->ended = rank->started + message->seconds;
-    struct ending ending = {(size_t)rank->rank, rank->status, rank->signal, message->lost_peer,
-                            rank->exec_problem};
+    struct ending ending = {(size_t)rank->rank, rank->status,       rank->signal,
+                            message->lost_peer, rank->exec_problem, message->unprompted};
     tell(heard.roster, (struct event){EVENT_RANK_ENDED, .ending = ending});
     if (++tally->ended == tally->results.count)
         tell(heard.roster, (struct event){.kind = EVENT_RANKS_GONE});
@@ -330,11 +330,11 @@ bool roster_take(struct roster *roster, uint32_t sender, const struct message *m
     return handlers[message->kind](heard);
 }
 
-struct speaker *roster_hear(struct roster *roster, uint32_t sender, bool is_stderr, double now)
+struct voice *roster_hear(struct roster *roster, uint32_t sender, bool is_stderr, double now)
 {
     struct member *member = member_at(roster, sender);
     roster->tally.last_heard = now;
-    return member ? &member->speakers[is_stderr] : NULL;
+    return member ? &member->voices[is_stderr] : NULL;
 }
 
 void roster_break(struct roster *roster, const char *what)
@@ -350,6 +350,7 @@ struct missing {
     bool more_hosts;
     int node; /* where they were all on one */
     size_t unheard_ranks;
+    bool has_culprit; /* it was only the first to go when all were killed */
 };
 
 static void add_missing(struct missing *missing, const struct member *member)
@@ -378,6 +379,14 @@ static void explain_missing(struct roster *roster, const struct missing *missing
     results->troubled_node = missing->node;
 }
 
+static bool has_killed_culprit(const struct roster *roster, const struct member *member)
+{
+    const struct attempt *attempt = roster->setup.attempt;
+    size_t index = attempt->culprit.index;
+    return roster->setup.in_step && attempt->verdict == VERDICT_FAILED && index >= member->first &&
+           index < member->first + member->count && roster->ranks[index].signal == SIGKILL;
+}
+
 void roster_close(struct roster *roster, int status)
 {
     struct missing missing = {.node = -1};
@@ -386,6 +395,8 @@ void roster_close(struct roster *roster, int status)
         missing.unheard_ranks += !roster->ranks[i].host;
         if (member && member->standing == STANDING_AT_WORK)
             add_missing(&missing, member);
+        if (member && member->standing == STANDING_AT_WORK && has_killed_culprit(roster, member))
+            missing.has_culprit = true;
         if (member && member->standing < STANDING_DONE)
             finish(roster, member, STANDING_LOST);
     }
@@ -394,6 +405,7 @@ void roster_close(struct roster *roster, int status)
         explain_missing(roster, &missing, status);
     /* An engine that aborts the job knows the status that a rank asked for. */
     if (is_missing || (status && roster->setup.attempt->verdict == VERDICT_LOST))
-        tell(roster, (struct event){EVENT_LOST, .status = status ? status : STATUS_INTERNAL});
+        tell(roster, (struct event){EVENT_LOST, .status = status ? status : STATUS_INTERNAL,
+                                    .with_culprit = missing.has_culprit});
     tell(roster, (struct event){.kind = EVENT_RANKS_GONE});
 }

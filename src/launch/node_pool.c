@@ -27,12 +27,13 @@ static struct words names_of(struct hosts hosts)
     return names;
 }
 
-static void tell_loss(struct words lost, struct buffer *news)
+const char *node_pool_list(struct words nodes)
 {
     enum { LISTED_NODES = 8 };
-    struct words listed = {lost.items, lost.count < LISTED_NODES ? lost.count : LISTED_NODES};
-    buffer_format(news, "trainrun: the job has lost %s%s\n", words_join(listed, ", "),
-                  lost.count > listed.count ? text_format(" and %zu more", lost.count - listed.count) : "");
+    struct words listed = {nodes.items, nodes.count < LISTED_NODES ? nodes.count : LISTED_NODES};
+    return text_format("%s%s", words_join(listed, ", "),
+                       nodes.count > listed.count ? text_format(" and %zu more", nodes.count - listed.count)
+                                                  : "");
 }
 
 /* Returns those of `in_use` that the job no longer holds. */
@@ -77,7 +78,7 @@ enum pool_change node_pool_review(struct node_pool *pool, const struct plan *pla
     bool failed_again = at_fault && text_equal(at_fault, pool->last_at_fault);
     pool->last_at_fault = at_fault;
     if (lost.count) {
-        tell_loss(lost, news);
+        buffer_format(news, "trainrun: the job has lost %s\n", node_pool_list(lost));
         return POOL_LOST_NODE;
     }
     if (!failed_again || !setback.has_restart || !swap_out(pool, at_fault, in_use.count))

@@ -8,9 +8,11 @@
 
 #include "node_pool.h"
 #include "prepare.h"
+#include "same_experiment.h"
 #include "trainrun/base/arena.h"
 #include "trainrun/base/buffer.h"
 #include "trainrun/base/number.h"
+#include "trainrun/launch/job_query.h"
 #include "trainrun/machine/network.h"
 
 struct replanner {
@@ -19,33 +21,6 @@ struct replanner {
     struct revision revision; /* that gave it */
     struct node_pool pool;
 };
-
-static struct value value_in(const struct plan *plan, const char *name)
-{
-    const struct planned_value *planned = table_get(&plan->values, name);
-    return planned ? planned->value : value_none();
-}
-
-static const char *shown(const struct plan *plan, const char *name)
-{
-    const char *text = value_to_text(value_in(plan, name));
-    return text ? text : "not set";
-}
-
-static bool check_same_experiment(const struct replanner *self, const struct revision *revision,
-                                  const struct plan *next, struct error *error)
-{
-    const struct world *before = &self->plan->placement.world, *after = &next->placement.world;
-    for (const char *const *name = LIST_OF("global_batch_size", "scaled_lr", "gpus"); *name; name++)
-        if (!text_equal(shown(self->plan, *name), shown(next, *name)))
-            return FAIL(error, "%s would change from %s to %s", *name, shown(self->plan, *name),
-                        shown(next, *name));
-    if (!revision->nodes.count && after->size != before->size)
-        return FAIL(error, "the job would have %d ranks instead of %d", after->size, before->size);
-    bool starts_alike = next->placement.engine == self->plan->placement.engine && next->argv.count &&
-                        !next->work.ticket == !self->plan->work.ticket;
-    return starts_alike || FAIL(error, "the ranks would be started in another way");
-}
 
 static bool has_file(const struct plan *plan, struct planned_file file)
 {
@@ -90,11 +65,22 @@ static bool fill_in_all(const struct run *run, struct plan *plan, struct error *
     return true;
 }
 
+static bool follows_split(const struct replanner *self, const struct plan *next, struct error *error)
+{
+    struct plan old_split;
+    if (next->placement.world.size == self->plan->placement.world.size &&
+        plan_value(next, "batch_size").integer == plan_value(self->plan, "batch_size").integer)
+        return true;
+    return build(self->run, self->revision, &old_split, error) &&
+           same_experiment_in_recipe(&old_split, next, error);
+}
+
 /* On false, our folder and environment are those of the last plan again. */
 static bool adopt(struct replanner *self, struct revision revision, struct error *error)
 {
     struct plan *next = NEW(struct plan);
-    if (build(self->run, revision, next, error) && check_same_experiment(self, &revision, next, error) &&
+    if (build(self->run, revision, next, error) &&
+        same_experiment(self->plan, next, revision.nodes.count, error) && follows_split(self, next, error) &&
         fill_in_all(self->run, next, error) && prepare_enter(next, error) &&
         prepare_again(self->plan, next, error)) {
         self->plan = next;
@@ -110,23 +96,23 @@ static bool adopt(struct replanner *self, struct revision revision, struct error
 
 static void keep_batch_within(const struct replanner *self, struct revision *revision, int64_t largest)
 {
-    revision->global_batch = value_in(self->plan, "global_batch_size").integer;
+    revision->global_batch = plan_value(self->plan, "global_batch_size").integer;
     revision->largest_batch = largest;
 }
 
 static void tell_split(const struct plan *plan, struct buffer *news)
 {
     buffer_format(news, "  batch %s per device, accumulation %s, %d rank%s; the global batch stays %s",
-                  shown(plan, "batch_size"), shown(plan, "grad_accum"), plan->placement.world.size,
-                  plan->placement.world.size == 1 ? "" : "s", shown(plan, "global_batch_size"));
-    if (value_in(plan, "scaled_lr").kind != VALUE_NONE)
-        buffer_format(news, ", and the rate %s", shown(plan, "scaled_lr"));
+                  plan_shown(plan, "batch_size"), plan_shown(plan, "grad_accum"), plan->placement.world.size,
+                  plan->placement.world.size == 1 ? "" : "s", plan_shown(plan, "global_batch_size"));
+    if (plan_value(plan, "scaled_lr").kind != VALUE_NONE)
+        buffer_format(news, ", and the rate %s", plan_shown(plan, "scaled_lr"));
     buffer_add(news, "\n");
 }
 
 static bool shrink_batch(struct replanner *self, struct buffer *news)
 {
-    int64_t size = value_in(self->plan, "batch_size").integer;
+    int64_t size = plan_value(self->plan, "batch_size").integer;
     struct revision revision = self->revision;
     struct error error;
     if (size == 1) {
@@ -165,11 +151,10 @@ static bool move(struct replanner *self, struct buffer *news)
             break;
         }
         if (count < before)
-            keep_batch_within(self, &revision, value_in(last, "batch_size").integer);
+            keep_batch_within(self, &revision, plan_value(last, "batch_size").integer);
         if (!adopt(self, revision, &error))
             continue;
-        buffer_format(news, "trainrun: going on with %zu node%s (--min-nodes)\n", count,
-                      count == 1 ? "" : "s");
+        buffer_format(news, "trainrun: going on with %s (--min-nodes)\n", node_pool_list(revision.nodes));
         if (count < before)
             tell_split(self->plan, news);
         return true;
@@ -192,6 +177,9 @@ static struct sequel plan_again(void *planning, struct setback setback)
     const struct plan *last = self->plan;
     struct buffer news = {0};
     enum pool_change change = POOL_SAME;
+    /* Preemption kills the daemons of an mpirun, which looks like any other loss. */
+    if (setback.lost_agent && job_query_preempted(&last->placement.surroundings))
+        return (struct sequel){.news = "trainrun: the job is preempted, so it is not restarted\n"};
     if (last->work.config.min_nodes.value)
         change = node_pool_review(&self->pool, last, setback, &news);
     bool is_free = setback.shrinks_batch || change == POOL_LOST_NODE,

@@ -32,6 +32,7 @@ static const struct field {
     FIELD(signal, AS_INT, NSIG - 1),
     FIELD(problem, AS_INT, INT_MAX),
     FIELD(lost_peer, AS_SWITCH, 0),
+    FIELD(unprompted, AS_SWITCH, 0),
     FIELD(oom_killed, AS_SWITCH, 0),
     FIELD(stuck, AS_SWITCH, 0),
     FIELD(lingers, AS_SWITCH, 0),

@@ -232,8 +232,7 @@ static bool goes_round_arithmetic(struct planner *planner, const char *name)
 const char *batch_why_fixed(struct planner *planner)
 {
     const struct recipe *recipe = planner->recipe;
-    const struct planned_value *global = table_get(&planner->plan->values, "global_batch_size");
-    if (!global || global->value.kind != VALUE_INT)
+    if (plan_value(planner->plan, "global_batch_size").kind != VALUE_INT)
         return "trainrun was not told the batch size";
     if (!recipe_takes(recipe, "grad_accum"))
         return text_format("the recipe '%s' takes no accumulation", recipe->name);

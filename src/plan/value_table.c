@@ -132,3 +132,15 @@ bool value_table_fill(struct planner *planner)
     FAIL(planner->error, "the recipe '%s' needs %s", planner->recipe->name, words_join(missing, ", "));
     return HELP(planner->error, "see 'trainrun %s --help'", planner->recipe->name);
 }
+
+struct value plan_value(const struct plan *plan, const char *name)
+{
+    const struct planned_value *planned = table_get(&plan->values, name);
+    return planned ? planned->value : value_none();
+}
+
+const char *plan_shown(const struct plan *plan, const char *name)
+{
+    const char *text = value_to_text(plan_value(plan, name));
+    return text ? text : "not set";
+}

@@ -9,15 +9,16 @@ struct ending {
     size_t index; /* among the job's ranks */
     int status;   /* as a shell gives it */
     bool by_signal;
-    bool lost_peer; /* its last words say that another rank went away */
-    bool never_ran; /* its program could not be run */
+    bool lost_peer;  /* its last words say that another rank went away */
+    bool never_ran;  /* its program could not be run */
+    bool unprompted; /* its agent had no order to stop yet, however late we hear of it */
 };
 
 enum event_kind {
     /* From the agents. */
     EVENT_STARTED,
-    EVENT_NOT_STARTED,  /* `status` is the job's */
-    EVENT_LOST,         /* an agent is gone, and its ranks with it; `status` is the job's */
+    EVENT_NOT_STARTED, /* `status` is the job's */
+    EVENT_LOST, /* an agent is gone, and its ranks with it, perhaps `with_culprit`; `status` is the job's */
     EVENT_RANK_ENDED,   /* `ending` */
     EVENT_RANKS_GONE,   /* after the last ending, and any signal that came with it */
     EVENT_HEARD,        /* the answer to COMMAND_LISTEN: `seconds` is when any rank last wrote */
@@ -41,7 +42,7 @@ struct event {
     enum event_kind kind;
     struct ending ending;
     int signal, status;
-    bool from_user, stuck, out_of_memory, is_free;
+    bool from_user, stuck, out_of_memory, is_free, with_culprit;
     double seconds;
 };
 

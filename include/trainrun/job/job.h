@@ -11,7 +11,8 @@ struct setback {
     int attempt;        /* the next one's number */
     bool shrinks_batch; /* a device ran out of memory */
     bool has_restart;   /* one is left */
-    int node;           /* where the last attempt first went wrong, among its nodes; or -1 */
+    bool lost_agent;
+    int node; /* where the last attempt first went wrong, among its nodes; or -1 */
 };
 
 struct sequel {

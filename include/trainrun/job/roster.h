@@ -8,6 +8,12 @@
 #include "trainrun/link/message.h"
 #include "trainrun/output/console.h"
 
+/* One stream of an agent's. */
+struct voice {
+    struct speaker speaker;
+    char open_tag[LONGEST_TAG]; /* of its unfinished line */
+};
+
 struct roster_setup {
     size_t most_ranks;
     const char *engine; /* its name */
@@ -43,7 +49,7 @@ void roster_begin(struct roster *roster, size_t ranks);
 /* False where this sender cannot have said that. */
 bool roster_take(struct roster *roster, uint32_t sender, const struct message *message, double now);
 /* The sender has written, on this one of its streams. NULL where it is no agent of this attempt. */
-struct speaker *roster_hear(struct roster *roster, uint32_t sender, bool is_stderr, double now);
+struct voice *roster_hear(struct roster *roster, uint32_t sender, bool is_stderr, double now);
 
 /* Nothing more can be trusted to arrive. */
 void roster_break(struct roster *roster, const char *what);

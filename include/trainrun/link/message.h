@@ -11,13 +11,14 @@ enum message_kind {
                         master's */
     MESSAGE_STARTED, /* `rank` has `pid` */
     MESSAGE_NOT_STARTED, /* `text` says why, and `advice` what to do */
-    MESSAGE_ENDED,       /* `rank`, after `seconds`: `status`, `signal`, `lost_peer`; `problem` with `text` */
-    MESSAGE_EVIDENCE,    /* of `rank`: its last words as `text`, `log`, `oom_killed`, `advice` */
-    MESSAGE_HEARD,       /* some rank wrote `seconds` ago */
-    MESSAGE_SILENCE,     /* `rank` last wrote `seconds` before the order to stop */
-    MESSAGE_FORCED,      /* `rank` was still running at SIGKILL */
-    MESSAGE_SIGNALLED,   /* `signal` came from somebody else than the head */
-    MESSAGE_CUT_OFF,     /* it is killing its ranks, for the reason in `text` */
+    MESSAGE_ENDED, /* `rank`, after `seconds`: `status`, `signal`, `lost_peer`, `unprompted`; `problem` with
+                      `text` */
+    MESSAGE_EVIDENCE,  /* of `rank`: its last words as `text`, `log`, `oom_killed`, `advice` */
+    MESSAGE_HEARD,     /* some rank wrote `seconds` ago */
+    MESSAGE_SILENCE,   /* `rank` last wrote `seconds` before the order to stop */
+    MESSAGE_FORCED,    /* `rank` was still running at SIGKILL */
+    MESSAGE_SIGNALLED, /* `signal` came from somebody else than the head */
+    MESSAGE_CUT_OFF,   /* it is killing its ranks, for the reason in `text` */
     MESSAGE_WANTS_INPUT,
     MESSAGE_DONE, /* no process is left, unless `stuck`; SIGKILL came after `seconds`, if at all; it `lingers`
                      for the release */
@@ -40,7 +41,7 @@ struct message {
     enum message_kind kind;
     int rank, local_rank, count, node, port, pid;
     int status, signal, problem;
-    bool lost_peer, oom_killed, stuck, lingers;
+    bool lost_peer, unprompted, oom_killed, stuck, lingers;
     double seconds;
     const char *host, *text, *log, *advice;
 };

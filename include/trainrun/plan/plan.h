@@ -57,6 +57,11 @@ struct plan {
 
 bool plan_build(const struct request *request, struct plan *plan, struct error *error);
 
+/* One of its values; none where it has no such one. */
+struct value plan_value(const struct plan *plan, const char *name);
+/* The same for a message. */
+const char *plan_shown(const struct plan *plan, const char *name);
+
 /* Passes every text in the plan through `change`. What the plan shares with a copy of it stays as it was. */
 void plan_rewrite(struct plan *plan, const char *(*change)(const char *text, const void *context),
                   const void *context);

@@ -129,6 +129,12 @@ def test_a_killed_head_or_engine_leaves_no_process_on_any_node(cluster, engine, 
     assert {"its supervisor": "was killed by SIGKILL", "engine": "error: lost "}.get(victim, "") in job.stderr
 
 
+def test_a_long_input_outlasts_the_other_node(cluster):
+    job = Spread(cluster, "srun", "RANK or (time.sleep(1), out(str(len(sys.stdin.read()))))", "--grace", 1,
+                 stdin=subprocess.PIPE)
+    assert (job.finish("x" * 4_000_000), job.stdout) == (0, "4000000")
+
+
 def test_the_first_failure_keeps_its_status_when_another_node_then_aborts(cluster):
     job = Spread(cluster, "srun", """
         hold(SIGTERM)

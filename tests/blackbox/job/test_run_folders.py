@@ -60,9 +60,9 @@ def test_each_launch_of_a_requeued_script_goes_on_in_its_own_folder(box):
 
 def test_the_tasks_of_an_array_bear_their_index(box):
     for task in (2, 1):
-        launch(box, task, SLURM_JOB_ID=10 + task, SLURM_ARRAY_TASK_ID=task)
-    assert sorted(os.listdir(box.path / "logs")) == ["task-1", "task-2"]
-    assert (box.path / "logs/task-2/rank-0.attempt-0.log").read_text() == "2\n"
+        launch(box, task, folder="v2", SLURM_JOB_ID=10 + task, SLURM_ARRAY_TASK_ID=task)
+    assert sorted(os.listdir(box.path / "v2")) == ["task-1", "task-2"]
+    assert (box.path / "v2/task-2/rank-0.attempt-0.log").read_text() == "2\n"
 
 
 @pytest.mark.parametrize("folder", ["logs/3", "logs/rate-0.1"])

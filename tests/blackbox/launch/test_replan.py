@@ -91,3 +91,15 @@ def test_an_error_that_the_rank_survived_shrinks_nothing(box):
 def test_a_recipe_that_could_not_follow_is_refused(box, recipe, words, reason):
     box.write("r.yaml", recipe)
     assert reason in box.refused("--fit-batch", "r.yaml", *words)
+
+
+@pytest.mark.parametrize("more, reason", [
+    ("\nsteps: echo ${batch_size}", "steps depend on the split"),
+    (" --lr=${lr * batch_size / 4}", "would change the number 0.2, which may be a rate"),
+])
+def test_a_recipe_that_would_become_another_experiment_does_not_go_on(box, more, reason):
+    box.write("bin/w", WORKER, executable=True)
+    box.write("r.yaml", "options: {batch_size: 8, grad_accum: , lr: 0.1}\n"
+                        "command: w -b ${batch_size} ${grad_accum}" + more)
+    done = box.run("--fit-batch", "r.yaml", env={"FITS": 4})
+    assert (done.returncode, len(seen(box))) == (1, 1) and reason in done.stderr

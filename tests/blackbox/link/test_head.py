@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from supervised import Job, wait_for_state
+from supervised import Job, read_until, wait_for_state
 from support import TRAINRUN, slurm_shell, use_mpi
 
 # Starts the stage as two tasks, and gives each all of its stdin. $DAMAGE is a statement on the `cells` so far.
@@ -95,6 +95,29 @@ def test_waiting_for_the_scheduler_is_no_hang(box):
     box.write("bin/waits", SRUN, executable=True)
     box.write("bin/srun", '#!/bin/sh\nsleep 3\nexec waits "$@"\n', executable=True)
     assert Job(box, ["true"], "--hang-timeout", 2, env=slurm_shell()).finish() == 0
+
+
+def test_hidden_output_late_in_the_timeout_is_no_hang(box):
+    job = under_srun(box, "for _ in range(3): time.sleep(3.3); RANK == 3 and out('step')", "--hang-timeout", 4,
+                     "--show-ranks", 0)
+    assert job.finish() == 0
+
+
+def test_a_line_that_another_node_interrupts_keeps_its_tag(box):
+    job = under_srun(box, """
+        if RANK == 0:
+            out("name? ")
+            wait_for("seen hi")
+            out("tail\\n")
+        elif RANK == 3:
+            wait_for("seen name")
+            out("hi\\n")
+    """, "--tag-output")
+    shown = ""
+    for word in ("name", "hi"):
+        shown += read_until(job.process.stdout.fileno(), word)
+        job.tell(f"seen {word}")
+    assert (job.finish(), shown + job.stdout) == (0, "[0] name? \n[3] hi\n[0] tail\n")
 
 
 def test_ctrl_z_stops_the_ranks_of_every_node(box):

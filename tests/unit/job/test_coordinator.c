@@ -59,7 +59,7 @@ static void pass_time(struct scene *scene, double seconds)
     scene->now = end;
 }
 
-/* "1=7" is rank 1 exiting with 7. Letters follow for: by a signal, lost its peer, never ran. */
+/* "1=7" is rank 1 exiting with 7. Letters follow for: by a signal, lost its peer, never ran, unprompted. */
 static struct event ending_of(const char *word)
 {
     char *rest;
@@ -67,6 +67,7 @@ static struct event ending_of(const char *word)
     ending.by_signal = strchr(rest, 's');
     ending.lost_peer = strchr(rest, 'p');
     ending.never_ran = strchr(rest, 'n');
+    ending.unprompted = strchr(rest, 'u');
     return (struct event){EVENT_RANK_ENDED, .ending = ending};
 }
 
@@ -79,6 +80,7 @@ static struct event event_named(const char *word)
         {"up", {.kind = EVENT_STARTED}},
         {"broken", {EVENT_NOT_STARTED, .status = 125}},
         {"lost", {EVENT_LOST, .status = 137}},
+        {"all-killed", {EVENT_LOST, .status = 137, .with_culprit = true}},
         {"step-term", {EVENT_STEP_STOPPED, .signal = SIGTERM}},
         {"oom", {EVENT_IDLE, .out_of_memory = true}},
         {"gone", {.kind = EVENT_RANKS_GONE}},
@@ -154,6 +156,8 @@ static void blame(void **state)
         {"alone up 1=7 0=139s slow gone idle idle", "SIGTERM/30@0 tell-wait@0 report@0 failed by 1 exit 7"},
         {"alone up 0=1p +2 1=7", "SIGTERM/30@2 failed by 1"},
         {"alone up 0=1p +4 1=7", "SIGTERM/30@3 failed by 0"},
+        {"head up 0=1p +4 1=7u", "SIGTERM/30@3 failed by 1"},
+        {"head up 0=8 1=7u", "SIGTERM/30@0 failed by 0"},
         {"alone up 0=1p 1=1p gone", "clear@0 failed by 0"},
         {"alone up 0=1p 1=143s +1", "failed by 0"},
         {"alone broken 0=143s gone idle idle", "SIGTERM/30@0 report@0 broken exit 125"},
@@ -275,6 +279,7 @@ static void lost_agents(void **state)
     static const struct text_case cases[] = {
         {"head up lost gone idle idle", "SIGTERM/30@0 report@0 lost exit 137"},
         {"--max-restarts 1 head up lost gone idle idle", "SIGTERM/30@0 report@0 start@0 finished"},
+        {"head up 0=137s all-killed", "SIGTERM/30@0 lost"},
         {"head up 0=1p +1 lost", "SIGTERM/30@1 lost"},
         {"head up 0=7 lost gone idle idle", "SIGTERM/30@0 report@0 failed by 0 exit 7"},
         {"--max-restarts 1 head up step-term lost step-term gone idle idle",

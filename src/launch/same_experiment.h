@@ -1,0 +1,13 @@
+/* Whether a later plan is still the experiment that was launched. */
+#ifndef TRAINRUN_LAUNCH_SAME_EXPERIMENT_H
+#define TRAINRUN_LAUNCH_SAME_EXPERIMENT_H
+
+#include "trainrun/plan/plan.h"
+
+/* By trainrun's own numbers, and by the way that the ranks start. */
+bool same_experiment(const struct plan *last, const struct plan *next, bool may_resize, struct error *error);
+/* By what the recipe makes of them. The two plans are of the same moment, and differ in their split alone. */
+bool same_experiment_in_recipe(const struct plan *old_split, const struct plan *new_split,
+                               struct error *error);
+
+#endif
