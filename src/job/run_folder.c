@@ -73,14 +73,21 @@ static bool has_just_begun(const char *root, int number)
     return age < JOINING_SECONDS && !outcome_has_failed(folder) && !file_exists(candidate(root, number + 1));
 }
 
+/* Whoever takes a folder names the job first, and writes plan.json last. */
+static bool is_being_set_up(const char *folder)
+{
+    if (file_exists(path_join(folder, "plan.json")))
+        return false;
+    return !holds_a_run(folder) || file_exists(name_path(folder));
+}
+
 static bool join(const char *root, int number, struct membership membership)
 {
     enum { STEP_MILLISECONDS = 20 };
     const char *folder = candidate(root, number), *path = name_path(folder);
-    /* Whoever took the folder names the job before it writes anything else, and nothing tells us when. */
     bool is_newest = !file_exists(candidate(root, number + 1));
-    for (int waited = 0;
-         is_newest && waited < NAMING_MILLISECONDS && !file_exists(path) && !holds_a_run(folder);
+    /* Nothing tells us when. */
+    for (int waited = 0; is_newest && waited < NAMING_MILLISECONDS && is_being_set_up(folder);
          waited += STEP_MILLISECONDS)
         poll(NULL, 0, STEP_MILLISECONDS);
     return text_equal(file_read(path, LONGEST_NAME, NULL), membership.job) &&
