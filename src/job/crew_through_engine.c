@@ -22,6 +22,9 @@
 enum { READ_BYTES = 64 * 1024, INPUT_BYTES = 16 * 1024 };
 enum { POLL_OUTPUTS, POLL_ORDERS = 2, POLL_INPUT, POLL_SCREEN, POLL_COUNT = POLL_SCREEN + SCREEN_POLLS };
 
+/* For an engine that aborts to reach all agents. Our signal would kill it as it exits, and lose its status.
+ */
+static const double ABORT_SECONDS = 1;
 static const double SLOW_STOP_SECONDS = 2, REPEAT_SECONDS = 0.2;
 /* How long the engine has to end: after an agent would have given up on its ranks, after the order to kill,
  * and after the last agent is done. */
@@ -155,10 +158,10 @@ static void send_stop(struct head *head)
 {
     head->now.told = head->roster.tally.greeted;
     head->now.repeat_at = clock_now() + REPEAT_SECONDS;
-    if (head->route.by_signal)
-        engine_process_signal(&head->now.engine, SIGALRM);
-    else
+    if (!head->route.by_signal)
         order(head, head->now.stop);
+    else if (!head->roster.tally.trouble_is_vague || roster_has_agents_at_work(&head->roster))
+        engine_process_signal(&head->now.engine, SIGALRM);
 }
 
 static void stop(struct crew *crew, int signal, double seconds)
@@ -173,10 +176,12 @@ static void stop(struct crew *crew, int signal, double seconds)
     }
     now->ending = true;
     now->stop = (struct message){MESSAGE_STOP, .signal = signal, .seconds = seconds};
-    if (head->roster.tally.greeted)
-        send_stop(head);
-    else
+    if (!head->roster.tally.greeted)
         engine_process_dismiss(&now->engine);
+    else if (head->roster.tally.trouble_is_vague)
+        now->repeat_at = clock_now() + ABORT_SECONDS;
+    else
+        send_stop(head);
 }
 
 /* An agent that loses its engine kills its ranks. */
@@ -390,7 +395,9 @@ static void close_attempt(struct head *head)
     head->now.slow_at = NEVER;
     sender_close(&head->now.orders);
     receiver_reset(&head->receiver);
-    roster_close(&head->roster, head->now.released ? 0 : head->now.engine.status);
+    /* An engine that aborts the job may leave the agents time to finish, and still has the status to tell. */
+    bool has_news = !head->now.released || head->roster.tally.trouble_is_vague;
+    roster_close(&head->roster, has_news ? head->now.engine.status : 0);
 }
 
 static void advance(struct crew *crew)

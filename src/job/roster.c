@@ -344,6 +344,14 @@ void roster_break(struct roster *roster, const char *what)
     tell(roster, (struct event){EVENT_LOST, .status = STATUS_INTERNAL});
 }
 
+bool roster_has_agents_at_work(const struct roster *roster)
+{
+    for (size_t i = 0; i < roster->tally.results.count; i++)
+        if (member_at(roster, i) && member_at(roster, i)->standing == STANDING_AT_WORK)
+            return true;
+    return false;
+}
+
 /* The agents that went without a word. */
 struct missing {
     struct words hosts; /* the first few */

@@ -51,6 +51,9 @@ bool roster_take(struct roster *roster, uint32_t sender, const struct message *m
 /* The sender has written, on this one of its streams. NULL where it is no agent of this attempt. */
 struct voice *roster_hear(struct roster *roster, uint32_t sender, bool is_stderr, double now);
 
+/* Whether an agent is left that nobody has told to stop. */
+bool roster_has_agents_at_work(const struct roster *roster);
+
 /* Nothing more can be trusted to arrive. */
 void roster_break(struct roster *roster, const char *what);
 /* The engine has ended and all that it said is read. `status` is 0 where it tells nothing. */

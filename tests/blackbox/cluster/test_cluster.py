@@ -290,7 +290,7 @@ def test_a_job_that_prints_on_rank_0_alone_is_no_hang(cluster, how):
     script = 'for i in 1 2 3 4 5 6 7 8 9 10 11 12; do [ $RANK != 0 ] || echo $i; sleep 0.5; done'
     done = cluster.call(*how, *TWO_BY_TWO, TRAINRUN, "--hang-timeout", "3", "--", "sh", "-c", script)
     assert (done.returncode, done.stdout.split()[-1]) == (0, "12"), done.stderr
-    assert done.stderr.count("only rank 0's node watches") == 1
+    assert done.stderr.count("only rank 0's node watches") == (how[0] == "srun")
 
 
 # On the warning, rank 0 takes longer to save than Slurm's KillWait, and the others fail as they would without it.
