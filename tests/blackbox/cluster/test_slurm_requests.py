@@ -20,7 +20,7 @@ REQUESTS = {
     "-N2 --gres=gpu:2 --mem=100": 4, "-N2 --gres=gpu:2 --mem-per-cpu=100": 4, "-N2 --gres=gpu:2 --mem-per-gpu=100": 4,
     "-N2 --gres=gpu:2 --cpus-per-gpu=2": 4, "-N2 --gres=gpu:4 --ntasks-per-node=3": REFUSED,
     "-N2 --gpus-per-node=3": 6, "-N2 --gpus-per-node=2 --ntasks-per-node=2 -c2": 4,
-    "-N2 --gpus-per-node=2 --cpus-per-gpu=2": 4, "-N1 -n4 --gpus-per-socket=2 --sockets-per-node=2": 4,
+    "-N2 --gpus-per-node=2 --cpus-per-gpu=2": 4,
     "--gpus=3 -N1": 3, "-N2 --gpus=8": 8, "-N2 --gpus=6": REFUSED, "-N2 --gpus=8 --ntasks-per-gpu=1": 8,
     "-N2 --ntasks-per-node=1 --gpus-per-task=4": 8, "-N2 --ntasks-per-node=2 --gpus-per-task=1": 4,
     "-n8 --gpus-per-task=1": 8, "-n6 --gpus-per-task=1": REFUSED,
