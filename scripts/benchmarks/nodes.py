@@ -55,9 +55,9 @@ def cluster_of(bench: Bench) -> Iterator[Cluster]:
 
 def trainers(bench: Bench, cluster: Cluster, *words: object) -> dict[str, Command]:
     return {
-        "trainrun": cluster.in_job(bench.builds["trainrun"], "-n", 2, "--max-restarts", 1, "torch-resnet", *words),
+        "trainrun": cluster.in_job(bench.builds["trainrun"], "-n", 2, "--max-restarts", 3, "torch-resnet", *words),
         "srun torchrun": cluster.in_job(
-            "srun", "--ntasks-per-node=1", "torchrun", "--nnodes", 2, "--nproc_per_node", 2, "--max_restarts", 1,
+            "srun", "--ntasks-per-node=1", "torchrun", "--nnodes", 2, "--nproc_per_node", 2, "--max_restarts", 3,
             "--rdzv_backend", "c10d", "--rdzv_endpoint", "node1:29400",
             bench.root / "examples/torch_resnet.py", *words),
     }
