@@ -166,12 +166,35 @@ bool options_parse_argparse(struct options options, struct words words, bool abb
     return true;
 }
 
+/* Leaves the flag as it is where it starts no option's. */
+static bool spell_out(const struct parser *parser, struct match *match)
+{
+    struct words candidates = {0};
+    for (size_t i = 0; i < parser->options.count; i++) {
+        const struct option *option = parser->options.items[i];
+        const char *const *flag = option->flags;
+        while (option->abbreviable && *flag && !text_starts_with(*flag, match->flag))
+            flag++;
+        if (option->abbreviable && *flag)
+            words_add(&candidates, *flag);
+    }
+    if (candidates.count > 1)
+        return FAIL(parser->error, "'%s' is ambiguous: it could be %s", match->flag,
+                    words_join(candidates, ", "));
+    if (candidates.count)
+        match->flag = candidates.items[0];
+    return true;
+}
+
 static bool take_leading(struct parser *parser, size_t *index)
 {
     const char *word = parser->words.items[*index];
     struct match match;
-    if (!match_exactly(parser, word, &match) && word[1] != '-' && strchr(DIGITS, word[2]))
+    bool is_exact = match_exactly(parser, word, &match), is_long = word[1] == '-';
+    if (!is_exact && !is_long && strchr(DIGITS, word[2]))
         match = (struct match){WORD_OPTION, text_slice(word, 2), word + 2};
+    if (!is_exact && is_long && !spell_out(parser, &match))
+        return false;
     struct occurrence occurrence = {options_find(parser->options, match.flag), match.flag,
                                     .first_word = (*index)++, .word_count = 1};
     const struct option *option = occurrence.option;

@@ -5,6 +5,7 @@
 
 #include "flags.h"
 #include "target.h"
+#include "torchrun_line.h"
 #include "trainrun/base/notice.h"
 #include "trainrun/doc/json.h"
 #include "trainrun/launch/launch.h"
@@ -33,7 +34,8 @@ int mode_run(struct request *request, struct words typed)
     struct notices notices = {0};
     struct error error;
     bool help_after = false;
-    if (!target_read(request, &help_after, &notices, &error) || !flags_check_modes(config, &error))
+    if (!torchrun_line_read(request, &notices, &error) ||
+        !target_read(request, &help_after, &notices, &error) || !flags_check_modes(config, &error))
         return error_print(&error);
     if (config->help.value || (help_after && request->recipe->help != HELP_FORWARD)) {
         fputs(recipe_help(request->recipe), stdout);

@@ -63,7 +63,16 @@ static bool check_time_limit(const struct config *config, struct error *error)
     return HELP(error, "ask for a longer --time, or give a shorter --grace");
 }
 
-static void add_resources(struct buffer *out, const struct request *request, const struct plan *plan)
+/* Slurm puts the job's folder before a relative name, and only then replaces the patterns. */
+static bool add_output(struct buffer *out, struct error *error)
+{
+    const char *folder = path_normalize(path_absolute("."));
+    const char *start = strchr(folder, '%') ? text_format("%s/", text_replace(folder, "%", "%%")) : "";
+    return add_directive_word(out, text_format("--output=%s%%x-%%j.out", start), error);
+}
+
+static bool add_resources(struct buffer *out, const struct request *request, const struct plan *plan,
+                          struct error *error)
 {
     const struct world *world = &plan->placement.world;
     const struct config *config = &plan->work.config;
@@ -71,11 +80,14 @@ static void add_resources(struct buffer *out, const struct request *request, con
                   job_name(request), world->nodes, world->ranks_per_node);
     if (!text_equal(config->devices.value, "cpu"))
         buffer_format(out, "\n#SBATCH --gpus-per-node=%d", world->ranks_per_node);
-    buffer_add(out, "\n#SBATCH --output=%x-%j.out\n#SBATCH --open-mode=append");
+    if (!add_output(out, error))
+        return false;
+    buffer_add(out, "\n#SBATCH --open-mode=append");
     if (config->requeue.value)
         buffer_format(out, "\n#SBATCH --requeue\n#SBATCH --signal=B:USR1@%d", warning_lead(config));
     if (config->min_nodes.value)
         buffer_add(out, "\n#SBATCH --no-kill");
+    return true;
 }
 
 static bool add_launcher_args(struct buffer *out, struct words words, struct error *error)
@@ -123,8 +135,8 @@ int mode_sbatch(const struct request *request, const struct plan *plan, struct w
 {
     struct buffer header = {0};
     struct error error;
-    add_resources(&header, request, plan);
-    if (!refuse_own_placement(&request->config, &error) || !check_time_limit(&request->config, &error) ||
+    if (!add_resources(&header, request, plan, &error) || !refuse_own_placement(&request->config, &error) ||
+        !check_time_limit(&request->config, &error) ||
         !add_launcher_args(&header, request->config.launcher_arg.value, &error))
         return error_print(&error);
     printf("%s\n\n# A job submitted from inside another job's step inherits this.\nunset SLURM_STEP_ID "

@@ -4,6 +4,7 @@
 
 #include "flags.h"
 #include "trainrun/base/env.h"
+#include "trainrun/base/file.h"
 
 const struct recipe *target_load_recipe(const char *word, const struct table *env, struct error *error)
 {
@@ -104,10 +105,31 @@ static bool read_recipe_words(struct request *request, bool *help, struct error 
            HELP(error, "add ${rest} to its command");
 }
 
-static bool names_a_recipe(const struct config *config)
+/* torchrun takes any file for a Python script. With its flags, so do we, where the word names nothing else.
+ */
+static bool is_script_by_any_name(const struct request *request)
 {
+    const struct config *config = &request->config;
+    const struct table *env = request->machine.env;
+    const char *word = config->typed.rest.items[0];
+    struct recipe_file file;
+    struct error ignored;
+    if (config->run_path.value)
+        return true;
+    if (config->no_python.value || !config_flag_with(config, CONFIG_OF_TORCHRUN) || !file_exists(word) ||
+        file_is_folder(word))
+        return false;
+    if (recipe_is_named_by(word) && !config->typed.after_dashes)
+        return !strpbrk(word, "./") && !recipe_find(word, env_get(env, "TRAINRUN_PATH"), &file, &ignored);
+    return !file_find_program(word, env_get(env, "PATH"));
+}
+
+bool target_is_recipe(const struct request *request)
+{
+    const struct config *config = &request->config;
     bool is_marked = config->module.value || config->no_python.value || config->typed.after_dashes;
-    return !is_marked && recipe_is_named_by(config->typed.rest.items[0]);
+    return config->typed.rest.count && !is_marked && recipe_is_named_by(config->typed.rest.items[0]) &&
+           !is_script_by_any_name(request);
 }
 
 static void take_program(struct request *request)
@@ -116,9 +138,9 @@ static void take_program(struct request *request)
     bool is_marked = config->no_python.value || config->typed.after_dashes;
     request->target = config->typed.rest.items[0];
     request->typed.rest = request->words;
-    if (config->module.value)
+    if (config->module.value && !config->run_path.value)
         request->target_kind = TARGET_MODULE;
-    else if (!is_marked && text_ends_with(request->target, ".py"))
+    else if ((!is_marked && text_ends_with(request->target, ".py")) || is_script_by_any_name(request))
         request->target_kind = TARGET_SCRIPT;
     else
         request->target_kind = TARGET_PROGRAM;
@@ -135,7 +157,7 @@ bool target_read(struct request *request, bool *help, struct notices *notices, s
         return FAIL(error, "%s and %s contradict each other", config->module.origin.name,
                     config->no_python.origin.name);
     request->words = (struct words){rest.items + 1, rest.count - 1};
-    if (!names_a_recipe(config))
+    if (!target_is_recipe(request))
         take_program(request);
     request->recipe =
         target_load_recipe(request->target ? PROGRAM_RECIPE : rest.items[0], request->machine.env, error);

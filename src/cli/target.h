@@ -9,4 +9,7 @@
 bool target_read(struct request *request, bool *help, struct notices *notices, struct error *error);
 const struct recipe *target_load_recipe(const char *word, const struct table *env, struct error *error);
 
+/* Whether the first word after the options stands for a recipe. */
+bool target_is_recipe(const struct request *request);
+
 #endif

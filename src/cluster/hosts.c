@@ -213,6 +213,14 @@ const char *hosts_format_list(struct hosts hosts)
     return buffer_text(&list);
 }
 
+const char *hosts_format_names(struct hosts hosts)
+{
+    struct buffer list = {0};
+    for (size_t i = 0; i < hosts.count; i++)
+        buffer_format(&list, "%s%s", i ? "," : "", hosts.items[i].name);
+    return buffer_text(&list);
+}
+
 const char *hosts_format_sizes(struct hosts hosts)
 {
     struct buffer sizes = {0};

@@ -76,6 +76,8 @@ enum mpi_flavor mpi_flavor(const struct table *env)
     const char *path = found ? file_resolve(found) : NULL;
     if (!path)
         return MPI_FLAVOR_OPENMPI4;
+    if (file_exists(path_join(path_folder(path), "impi_info")))
+        return MPI_FLAVOR_INTEL;
     const struct sign *sign = sign_in_name(path);
     if (!sign)
         sign = sign_in_script(path);
@@ -84,9 +86,14 @@ enum mpi_flavor mpi_flavor(const struct table *env)
     return sign ? sign->flavor : MPI_FLAVOR_OPENMPI4;
 }
 
+bool mpi_flavor_is_hydra(enum mpi_flavor flavor)
+{
+    return flavor == MPI_FLAVOR_HYDRA || flavor == MPI_FLAVOR_INTEL;
+}
+
 const char *mpi_flavor_name(enum mpi_flavor flavor)
 {
-    static const char *const names[] = {
-        [MPI_FLAVOR_OPENMPI4] = "openmpi4", [MPI_FLAVOR_OPENMPI5] = "openmpi5", [MPI_FLAVOR_HYDRA] = "hydra"};
-    return names[flavor];
+    if (mpi_flavor_is_hydra(flavor))
+        return "hydra";
+    return flavor == MPI_FLAVOR_OPENMPI4 ? "openmpi4" : "openmpi5";
 }

@@ -33,6 +33,7 @@ static void enter(struct surroundings *found, const struct surroundings *inner)
     found->description = inner->description;
     found->dialect = inner->dialect;
     found->is_task = false;
+    found->is_pinned = inner->is_pinned || (same_processes && found->is_pinned);
     found->rank = inner->rank;
     found->local_rank = inner->local_rank;
     found->world_size = inner->world_size;

@@ -1,5 +1,24 @@
 #include "trainrun/cluster/world.h"
 
+bool world_size_is_open(const struct world *world)
+{
+    return world->node_range || world->device_kind;
+}
+
+int world_ranks_here(const struct world *world)
+{
+    return world->uneven && world->node_rank >= 0 ? world->hosts.items[world->node_rank].slots
+                                                  : world->ranks_per_node;
+}
+
+int world_ranks_before(const struct world *world)
+{
+    int ranks = 0;
+    for (int node = 0; node < world->node_rank; node++)
+        ranks += world->uneven ? world->hosts.items[node].slots : world->ranks_per_node;
+    return ranks;
+}
+
 static int cpus_per_node(const struct surroundings *allocation)
 {
     if (!allocation->cpus_per_task)

@@ -15,7 +15,7 @@
 
 const struct config_row config_rows[] = {
 #define ROW(field, kind, its_traits, ...)                                                                    \
-    {{#field, __VA_ARGS__, .type = TYPE_##kind},                                                             \
+    {{#field, __VA_ARGS__, .type = TYPE_##kind, .abbreviable = (its_traits)&CONFIG_OF_TORCHRUN},             \
      (its_traits),                                                                                           \
      IS_LIST(field),                                                                                         \
      offsetof(struct config, field)},

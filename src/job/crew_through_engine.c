@@ -90,8 +90,10 @@ static void keep_tagged(struct console *console, struct voice *voice, const char
     size_t left = length - (size_t)(line - bytes);
     for (; left && *line == '\r'; left--)
         line++;
-    const char *blank = memchr(line, ' ', left < LONGEST_TAG ? left : LONGEST_TAG - 1);
-    *(char *)mempcpy(voice->open_tag, line, blank ? (size_t)(blank - line) + 1 : 0) = '\0';
+    /* A tag ends with a bracket and one more character. */
+    size_t room = left < LONGEST_TAG ? left : LONGEST_TAG - 1;
+    const char *bracket = room ? memchr(line, ']', room - 1) : NULL;
+    *(char *)mempcpy(voice->open_tag, line, bracket ? (size_t)(bracket - line) + 2 : 0) = '\0';
 }
 
 static bool on_bytes(void *context, uint32_t sender, enum channel channel, const char *bytes, size_t length)

@@ -67,7 +67,7 @@ static struct needs needs_of(const struct plan *plan)
     struct needs needs = {.programs = plan->programs,
                           .reads = plan->lists[KEY_READS],
                           .writes = plan->lists[KEY_WRITES],
-                          .ranks = placement->world.ranks_per_node,
+                          .ranks = world_ranks_here(&placement->world),
                           .uneven = placement->world.uneven};
     WORDS_ADD(&needs.scripts, plan->script);
     /* A task that is bound to its GPUs sees only those. */

@@ -48,6 +48,22 @@ static bool find_node(const char *node_sizes, struct share *share, struct error 
         error, "see that no two hosts are the same machine; to place ranks your own way, use --launcher-arg");
 }
 
+/* A host has many names, so only that of another node of the plan proves that this is the wrong one. */
+static bool check_host(const char *node_names, const struct share *share, struct error *error)
+{
+    struct words names = text_split(node_names, ",");
+    const char *host = machine_host_name();
+    if ((size_t)share->node_rank >= names.count)
+        return stage_unreadable("the names of the nodes", error);
+    const char *planned = names.items[share->node_rank];
+    if (text_equal(planned, host) || !words_contain(names, host))
+        return true;
+    FAIL(error, "rank %d was planned for %s, but the engine started it on %s", share->first_rank, planned,
+         host);
+    return HELP(error,
+                "name the host that trainrun runs on first; to place ranks your own way, use --launcher-arg");
+}
+
 static bool find_share(const struct node_work *work, const struct table *env, struct surroundings *task,
                        struct share *share, struct error *error)
 {
@@ -60,6 +76,8 @@ static bool find_share(const struct node_work *work, const struct table *env, st
                     share->world_size, work->world_size) ||
                HELP(error, "set the counts with trainrun's options, not the engine's");
     if (work->node_sizes && !find_node(work->node_sizes, share, error))
+        return false;
+    if (work->node_sizes && work->node_names && !check_host(work->node_names, share, error))
         return false;
     bool engine_chose = work->dialect && task->dialect && task->dialect->sets_master;
     const char *address = engine_chose ? env_get(env, "MASTER_ADDR") : work->master_addr;

@@ -2,19 +2,25 @@
 
 #include "trainrun/process/program.h"
 
-const char *job_query_text(const struct surroundings *job)
+static const char *ask(const char *const *question, const char *name)
 {
     struct words command = {0};
-    if (!job->scheduler || !job->scheduler->show_job || !job->own_job_name)
+    if (!question || !name)
         return NULL;
-    words_add_list(&command, job->scheduler->show_job);
-    words_add(&command, job->own_job_name);
+    words_add_list(&command, question);
+    words_add(&command, name);
     return program_answer(command);
+}
+
+const char *job_query_text(const struct surroundings *job)
+{
+    return job->is_task ? ask(job->scheduler->show_step, job->step_name)
+                        : ask(job->scheduler->show_job, job->own_job_name);
 }
 
 bool job_query(const struct surroundings *job, struct job_state *state)
 {
-    const char *answer = job_query_text(job);
+    const char *answer = job->scheduler ? ask(job->scheduler->show_job, job->own_job_name) : NULL;
     return answer && job->scheduler->read_state(answer, state);
 }
 

@@ -17,6 +17,7 @@ struct share layout_share_of_task(const struct surroundings *task, int ranks_per
         .world_size = task->world_size * ranks_per_task,
         .node_rank = task->local_size == task->world_size ? 0 : task->node_rank,
         .nodes = task->nodes,
+        .is_pinned = task->is_pinned && task->local_size > 1,
         .master_addr = task->master_addr,
         .master_port = task->master_port ? number_format_int(task->master_port) : NULL,
     };
@@ -38,6 +39,11 @@ static void set_default(struct table *env, const struct table *stronger, const c
         table_set(env, name, value);
 }
 
+static bool has_all_variables(const struct node_work *work)
+{
+    return work->supervises || work->as_torchrun;
+}
+
 struct table layout_common_env(const struct share *share, const struct node_work *work,
                                const struct table *inherited)
 {
@@ -51,7 +57,7 @@ struct table layout_common_env(const struct share *share, const struct node_work
         table_set(&env, "MASTER_ADDR", share->master_addr);
     if (share->master_port)
         table_set(&env, "MASTER_PORT", share->master_port);
-    if (!work->supervises)
+    if (!has_all_variables(work))
         return env;
     /* layout_attempt_env counts on from here. */
     set_number(&env, "TRAINRUN_RESTART_COUNT", 0);
@@ -84,7 +90,7 @@ int layout_cpus_per_rank(const struct machine *machine, int local_size)
     return cpus ? cpus : 1;
 }
 
-enum layout_claim layout_claim_on(const char *variable, bool supervised)
+enum layout_claim layout_claim_on(const char *variable, bool as_torchrun)
 {
     static const char *const always[] = {"RANK",       "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE",
                                          "GROUP_RANK", NULL};
@@ -96,9 +102,9 @@ enum layout_claim layout_claim_on(const char *variable, bool supervised)
                                         "TORCHELASTIC_MAX_RESTARTS",
                                         NULL};
     static const char *const labels[] = {"ROLE_NAME", "TORCHELASTIC_RUN_ID", NULL};
-    if (text_index(variable, always) >= 0 || (supervised && text_index(variable, facts) >= 0))
+    if (text_index(variable, always) >= 0 || (as_torchrun && text_index(variable, facts) >= 0))
         return CLAIM_FACT;
-    return supervised && text_index(variable, labels) >= 0 ? CLAIM_LABEL : CLAIM_NONE;
+    return as_torchrun && text_index(variable, labels) >= 0 ? CLAIM_LABEL : CLAIM_NONE;
 }
 
 static bool work_holds(const struct node_work *work, enum placeholder which)
@@ -151,15 +157,18 @@ bool layout_ranks(const struct node_work *work, const struct share *share, const
                                                                  : share->first_local_rank + share->count;
     struct words warnings = {0};
     enum bind_mode bind = binding_mode_named(work->config.bind.value);
+    if (bind && share->is_pinned)
+        words_add(&warnings, "--bind is left out, since the launcher has bound each rank already");
     const struct binding *bindings =
-        bind ? binding_plan(machine, bind, devices, local_size, &warnings) : NULL;
+        bind && !share->is_pinned ? binding_plan(machine, bind, devices, local_size, &warnings) : NULL;
     struct table common = layout_common_env(share, work, machine->env);
     const char *values[PLACEHOLDER_COUNT] = {
         [PLACEHOLDER_NODE_RANK] = share->node_rank < 0 ? NULL : number_format_int(share->node_rank),
         [PLACEHOLDER_MASTER_ADDR] = share->master_addr,
         [PLACEHOLDER_MASTER_PORT] = share->master_port,
         [PLACEHOLDER_CPUS_PER_RANK] = work_holds(work, PLACEHOLDER_CPUS_PER_RANK) || work->extras_count
-                                          ? number_format_int(layout_cpus_per_rank(machine, local_size))
+                                          ? number_format_int(layout_cpus_per_rank(
+                                                machine, share->is_pinned ? share->count : local_size))
                                           : NULL,
     };
     for (size_t i = 0; i < warnings.count; i++)
@@ -174,11 +183,12 @@ bool layout_ranks(const struct node_work *work, const struct share *share, const
         values[PLACEHOLDER_LOCAL_RANK] = number_format_int(rank->local_rank);
         table_set(&rank->env, "RANK", values[PLACEHOLDER_RANK]);
         table_set(&rank->env, "LOCAL_RANK", values[PLACEHOLDER_LOCAL_RANK]);
-        if (work->supervises)
+        if (has_all_variables(work))
             table_set(&rank->env, "ROLE_RANK", values[PLACEHOLDER_RANK]);
         table_update(&rank->env, &common);
         if (bindings)
             rank->binding = bindings[rank->local_rank];
+        rank->tag = visibility_tag(&work->config, machine->env, rank->rank, rank->local_rank);
         int hidden = visibility_hidden(&work->config, rank->rank, rank->local_rank);
         rank->hide_stdout = hidden & STREAM_STDOUT;
         rank->hide_stderr = hidden & STREAM_STDERR;

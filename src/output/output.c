@@ -51,8 +51,7 @@ static void init_stream(struct output *output, size_t place, struct censor *cens
     *stream = (struct stream){.pipe = -1, .speaker.rank = rank->rank, .held = arena_reserve(READ_BYTES)};
     if (!(is_stderr ? rank->hide_stderr : rank->hide_stdout))
         stream->console = screen_console(output->screen, is_stderr);
-    if (output->work->config.tag_output.value)
-        snprintf(stream->speaker.tag, sizeof stream->speaker.tag, "[%d] ", rank->rank);
+    snprintf(stream->speaker.tag, sizeof stream->speaker.tag, "%s", rank->tag);
     transcript_init(&stream->transcript, censor, is_stderr, output->work->config.timestamps.value);
 }
 

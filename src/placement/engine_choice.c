@@ -24,6 +24,8 @@ static bool as_rank(const struct placer *placer)
         return contradicts(placer, wish->supervision_flag, fix);
     if (wish->torchrun_flag)
         return contradicts(placer, wish->torchrun_flag, fix);
+    if (wish->rendezvous && placer->surroundings->role == ROLE_RANK)
+        return contradicts(placer, wish->rendezvous, fix);
     placer->placement->is_rank = true;
     placer->placement->engine = &engine_none;
     return true;
@@ -33,7 +35,8 @@ static bool as_rank(const struct placer *placer)
 static bool task_is_the_rank(const struct placer *placer)
 {
     const struct wish *wish = placer->wish;
-    bool wants_parent = wish->supervision_flag || (wish->engine && !wish->engine->execs_worker);
+    bool wants_parent =
+        wish->supervision_flag || wish->torchrun_flag || (wish->engine && !wish->engine->execs_worker);
     return placer->surroundings->is_task && placer->world->ranks_per_node == 1 && !wants_parent &&
            !placer->placement->rendezvous;
 }
@@ -66,7 +69,8 @@ static bool as_node(const struct placer *placer)
     if (asked)
         placement->engine = asked;
     else
-        placement->engine = placement->rendezvous ? &engine_torchrun : &engine_local;
+        placement->engine =
+            placement->rendezvous || placer->wish->torchrun_flag ? &engine_torchrun : &engine_local;
     return true;
 }
 
@@ -76,8 +80,11 @@ static const struct engine *preferred_engine(const struct placer *placer)
     const struct world *world = placer->world;
     if (placer->wish->engine)
         return placer->wish->engine;
-    if (placer->placement->rendezvous)
+    if (placer->placement->rendezvous || placer->wish->torchrun_flag)
         return &engine_torchrun;
+    /* torchrun would have started them here too, whatever the recipe and the job. */
+    if (placer->wish->rendezvous && world->nodes == 1 && !world->hosts_named)
+        return &engine_local;
     if (placer->wish->default_engine)
         return placer->wish->default_engine;
     /* A step would take all the node's GPUs, so two commands with masks of their own could not run side by
@@ -86,6 +93,11 @@ static const struct engine *preferred_engine(const struct placer *placer)
                       !world->needs_mpi && !placer->wish->has_engine_words && !placer->wish->keeps_spares;
     if (stays_here)
         return &engine_local;
+    /* As in a container. A batch script runs on its job's first node. */
+    bool does_without = placer->wish->lacks_scheduler_engine && placer->surroundings->nodes == 1 &&
+                        !world->hosts_named && !placer->wish->has_engine_words;
+    if (does_without)
+        return world->needs_mpi && world->size > 1 ? &engine_mpirun : &engine_local;
     if (placer->surroundings->role == ROLE_ALLOCATION)
         return engine_named(placer->surroundings->scheduler->engine);
     if (world->hosts_named)
@@ -185,10 +197,15 @@ static bool check_flags(const struct placer *placer)
     const char *needs_torchrun = placer->wish->torchrun_flag;
     if (!needs_torchrun && placer->world->node_range && !placer->placement->is_rank)
         needs_torchrun = "a range of nodes";
+    if (!needs_torchrun && placer->placement->rendezvous)
+        needs_torchrun = placer->wish->rendezvous;
     if (needs_torchrun && engine->reach != REACH_RENDEZVOUS)
         return FAIL(placer->error, "%s needs the real torchrun, but the launcher is '%s'", needs_torchrun,
                     engine->name) ||
                HELP(placer->error, "leave it out, or add --launcher torchrun");
+    if (needs_torchrun && !placer->wish->engine)
+        notice_add(&placer->placement->notices, NOTICE_NOTE, "handing the job to the real torchrun, for %s",
+                   needs_torchrun);
     if (placer->wish->has_engine_words && !engine_is_external(engine))
         return FAIL(placer->error, "--launcher-arg has no engine to go to: the launcher is '%s'",
                     engine->name);
@@ -206,16 +223,58 @@ static void choose_tasks(const struct placer *placer)
     world->task_per_node = placer->wish->whole_node_flag || !granted_task_per_rank;
 }
 
+/* A scheduler may give a job one CPU on each node unless it asks for more. */
+static void warn_of_few_cpus(const struct placer *placer)
+{
+    const struct surroundings *job = placer->surroundings;
+    int ranks = placer->world->ranks_per_node;
+    if (job->role == ROLE_ALLOCATION && job->cpus_per_node && job->cpus_per_node < ranks &&
+        !placer->world->uneven)
+        notice_add(&placer->placement->notices, NOTICE_WARNING,
+                   "%d ranks share %d CPU%s on a node of %s; ask %s for more, as with %s", ranks,
+                   job->cpus_per_node, job->cpus_per_node == 1 ? "" : "s", job->description,
+                   job->scheduler->title, job->scheduler->cpus_option);
+}
+
+/* Whether each node's trainrun can tell its place, and all come to the same world, without talking. */
+static bool nodes_know_their_places(const struct placer *placer)
+{
+    const struct surroundings *own = placer->surroundings;
+    if (own->role == ROLE_ALONE)
+        return placer->world->hosts_named;
+    if (own->role == ROLE_ALLOCATION)
+        return true;
+    bool is_only_a_flag =
+        placer->wish->deals_node_ranks && !surroundings_is_placed(&placer->context->surroundings);
+    /* With no head, only a rendezvous can restart all nodes together. */
+    return own->node_rank >= 0 && !is_only_a_flag && !own->uneven_gpus && !placer->wish->restarts;
+}
+
+static bool needs_rendezvous(const struct placer *placer)
+{
+    const struct wish *wish = placer->wish;
+    const struct engine *engine = wish->engine ? wish->engine : wish->default_engine;
+    if (placer->surroundings->role == ROLE_RANK)
+        return false;
+    if (placer->world->node_range || placer->surroundings->elastic_nodes)
+        return true;
+    if (!wish->rendezvous)
+        return false;
+    if (wish->torchrun_flag || (engine && engine->reach == REACH_RENDEZVOUS) ||
+        (wish->has_engine_words && !wish->engine))
+        return true;
+    return placer->world->nodes > 1 && !nodes_know_their_places(placer);
+}
+
 bool placement_choose_engine(const struct placer *placer)
 {
     struct placement *placement = placer->placement;
     placer->world->needs_mpi = placer->wish->mpi != MPI_UNNEEDED;
-    if (placer->surroundings->role != ROLE_RANK)
-        placement->rendezvous =
-            placer->wish->rendezvous || placer->world->node_range || placer->surroundings->elastic_nodes;
+    placement->rendezvous = needs_rendezvous(placer);
     if (!choose_by_role(placer) || !check_mpi(placer) || !check_flags(placer))
         return false;
     if (placement->engine->reach == REACH_SCHEDULER)
         choose_tasks(placer);
+    warn_of_few_cpus(placer);
     return true;
 }

@@ -55,7 +55,15 @@ static bool take_fixed(const struct placer *placer, int slots)
     struct count asked = placer->wish->gpus;
     const char *description = placer->surroundings->description;
     bool is_rank = placer->surroundings->role == ROLE_RANK, uneven = placer->world->uneven;
-    if (!is_asked_number(asked))
+    /* Each node's own line may restate its slots. Any other count would give the nodes different worlds. */
+    bool is_own_count = uneven && placer->surroundings->role == ROLE_NODE && is_asked_number(asked);
+    size_t node = (size_t)placer->surroundings->node_rank;
+    if (is_own_count && node < placer->wish->hosts.count &&
+        asked.number != placer->wish->hosts.items[node].slots)
+        return placement_refuse_count(
+            placer, "GPUs per node", asked,
+            text_format("node %zu has %d slots", node, placer->wish->hosts.items[node].slots));
+    if (!is_asked_number(asked) || is_own_count)
         return decide(placer,
                       (struct count){slots, COUNT_FOUND, is_rank ? description : "the hosts' slots", false});
     if (asked.number == slots && !uneven)
@@ -131,7 +139,8 @@ static bool read_grant(const struct placer *placer, int *granted)
         job->uneven_gpus && job->gpus_per_task && !text_equal(placer->wish->devices, "cpu");
     if (tasks <= 1 || has_unequal_shares) {
         *granted = job->gpus_per_node;
-        if (!job->uneven_gpus)
+        /* torchrun's rendezvous adds up what each node brings. */
+        if (!job->uneven_gpus || (placer->wish->rendezvous && job->role == ROLE_NODE))
             return true;
         FAIL(placer->error, "%s", job->uneven_gpus);
         return HELP(placer->error, "ask %s for %s, or choose the ranks per node with --gpus",

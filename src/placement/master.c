@@ -12,6 +12,7 @@ static const char *asked_for(const struct placer *placer, const char *flag, cons
 {
     if (flag)
         return flag;
+    inherits &= !placer->wish->deals_node_ranks;
     if (env_nonempty(&placer->wish->variables, variable))
         return env_get(&placer->wish->variables, variable);
     return inherits ? env_nonempty(placer->context->env, variable) : NULL;
@@ -24,12 +25,30 @@ static bool is_one_of_many(const struct placer *placer)
            (placer->surroundings->role == ROLE_NODE && placer->world->nodes > 1);
 }
 
+/* A static rendezvous meets at its endpoint. A dynamic one's may be any host, so it counts only where nothing
+ * else names rank 0's. */
+static bool meets_at_endpoint(const struct placer *placer)
+{
+    if (!placer->wish->endpoint_host)
+        return false;
+    return !placer->wish->deals_node_ranks || (is_one_of_many(placer) && !placer->surroundings->master_addr);
+}
+
+static const char *by_flags(const struct placer *placer, const char *endpoint, const char *master)
+{
+    if (meets_at_endpoint(placer))
+        return endpoint;
+    return placer->wish->deals_node_ranks && placer->wish->endpoint_host ? NULL : master;
+}
+
 static const char *address_of(const struct placer *placer)
 {
     const struct world *world = placer->world;
     /* One node needs no name, and an inherited one may be another job's. */
     bool one_node = world->nodes == 1 && !placer->placement->is_rank;
-    const char *asked = asked_for(placer, placer->wish->master_addr, "MASTER_ADDR", !one_node);
+    const char *asked =
+        asked_for(placer, by_flags(placer, placer->wish->endpoint_host, placer->wish->master_addr),
+                  "MASTER_ADDR", !one_node);
     /* Brackets only set an IPv6 address apart from a port. */
     if (asked && *asked == '[' && text_ends_with(asked, "]"))
         return text_slice(asked + 1, strlen(asked) - 2);
@@ -37,7 +56,7 @@ static const char *address_of(const struct placer *placer)
         return asked;
     if (one_node)
         return LOOPBACK_ADDRESS;
-    if (is_one_of_many(placer))
+    if (is_one_of_many(placer) && !world->hosts_named)
         return placer->surroundings->master_addr;
     /* A scheduler's tasks take the first host of their step. */
     if (!world->hosts.count || placer->placement->engine->reach == REACH_SCHEDULER)
@@ -64,7 +83,9 @@ static bool choose_address(const struct placer *placer)
 static bool choose_port(const struct placer *placer)
 {
     struct placement *placement = placer->placement;
-    const char *asked = asked_for(placer, placer->wish->master_port, "MASTER_PORT", true);
+    const char *asked =
+        asked_for(placer, by_flags(placer, placer->wish->endpoint_port, placer->wish->master_port),
+                  "MASTER_PORT", true);
     int port = 0;
     if (asked && !number_parse_count(asked, 0, MAX_PORT, &port))
         return FAIL(placer->error, "MASTER_PORT='%s' is not a port", asked) ||

@@ -25,15 +25,64 @@ static bool become_node(const struct placer *placer, int node_rank)
     return true;
 }
 
+/* Where torchrun's flags count as many nodes as an engine started processes, each of those stands for a node.
+ */
+static bool rank_stands_for_node(const struct placer *placer)
+{
+    const struct wish *wish = placer->wish;
+    const struct surroundings *rank = placer->surroundings;
+    int nodes = wish->torchrun_nodes ? wish->torchrun_nodes : 1;
+    if (rank->role != ROLE_RANK || (rank->dialect && !rank->dialect->is_mpi) || rank->world_size != nodes)
+        return false;
+    bool wants_parent = wish->starts_several || wish->rendezvous || wish->torchrun_flag;
+    return wants_parent || (wish->torchrun_nodes && (rank->local_size > 1 || wish->supervision_flag));
+}
+
+static void take_rank_for_node(const struct placer *placer)
+{
+    struct surroundings *own = &placer->placement->surroundings;
+    const struct wish *wish = placer->wish;
+    if (own->hosts.count != (size_t)own->world_size)
+        own->hosts = (struct hosts){0};
+    own->role = ROLE_NODE;
+    own->nodes = own->world_size;
+    own->node_rank = wish->has_node_rank && !wish->deals_node_ranks ? wish->node_rank : own->rank;
+}
+
+/* A rendezvous that deals out the ranks ignores the flag, which such lines often give as 0 on every node. */
+static bool ignores_node_rank(const struct placer *placer)
+{
+    const struct wish *wish = placer->wish;
+    bool has_one_node = !wish->has_nodes_flag || wish->torchrun_nodes == 1;
+    return wish->deals_node_ranks && (surroundings_is_placed(placer->surroundings) || has_one_node);
+}
+
+/* As torchrun has it. The master's address shows that other nodes are to run the same line. */
+static bool is_node_0_by_default(const struct placer *placer)
+{
+    const struct wish *wish = placer->wish;
+    return placer->surroundings->role == ROLE_ALONE && wish->torchrun_nodes > 1 && !wish->node_range &&
+           wish->master_addr && !wish->rendezvous && !wish->hosts_flag && !placer->surroundings->hostfile &&
+           !wish->engine;
+}
+
 static bool take_node_rank(const struct placer *placer)
 {
     const struct wish *wish = placer->wish;
-    if (wish->has_node_rank)
+    if (rank_stands_for_node(placer)) {
+        take_rank_for_node(placer);
+        return true;
+    }
+    if (wish->has_node_rank && !ignores_node_rank(placer))
         return become_node(placer, wish->node_rank);
     /* The pods of a Kubernetes Indexed Job may as well be separate jobs, unless they are told of each other.
      */
     const char *index = env_nonempty(placer->context->env, "JOB_COMPLETION_INDEX");
     int node_rank;
+    if (!index && is_node_0_by_default(placer)) {
+        notice_add(&placer->placement->notices, NOTICE_NOTE, "no --node-rank was given, so this is node 0");
+        return become_node(placer, 0);
+    }
     if (!index || surroundings_is_placed(placer->surroundings) || !wish->master_addr || !wish->has_nodes_flag)
         return true;
     if (!number_parse_count(index, 0, MAX_HOSTS - 1, &node_rank))
@@ -48,7 +97,8 @@ bool placement_take_role(const struct placer *placer)
     placer->placement->surroundings = placer->context->surroundings;
     if (!take_node_rank(placer))
         return false;
-    if (wish->hosts_flag && (surroundings_is_placed(surroundings) || wish->for_batch_script))
+    if (wish->hosts_flag &&
+        (surroundings_is_placed(&placer->context->surroundings) || wish->for_batch_script))
         return FAIL(placer->error, "%s contradicts where this runs: in %s, the hosts are chosen already",
                     wish->hosts_flag, surroundings->description);
     const char *foreign = surroundings_foreign_world(surroundings, placer->context->env);
@@ -58,7 +108,8 @@ bool placement_take_role(const struct placer *placer)
                    "of its own; "
                    "give --node-rank, or --standalone if that is meant",
                    foreign);
-    *placer->world = (struct world){.node_rank = -1, .node_range = wish->node_range};
+    *placer->world =
+        (struct world){.node_rank = -1, .node_range = wish->node_range, .device_kind = wish->device_kind};
     if (!wish->node_range && surroundings->elastic_nodes && strchr(surroundings->elastic_nodes, ':'))
         placer->world->node_range = surroundings->elastic_nodes;
     return true;

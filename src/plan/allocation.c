@@ -2,10 +2,29 @@
 
 #include "worker_env.h"
 
+/* Equal nodes are the rule, so with no answer the task goes by its own. */
+static bool confirm_task(struct planner *planner, struct surroundings *task)
+{
+    const struct request *request = planner->request;
+    const struct scheduler *scheduler = task->scheduler;
+    bool is_in_doubt = scheduler->is_task_in_doubt && scheduler->is_task_in_doubt(request->machine.env, task);
+    const char *text = is_in_doubt && request->show_job ? request->show_job(task) : NULL;
+    struct correction correction = {0};
+    struct table env = {0};
+    if (!text)
+        return true;
+    scheduler->correct_task(text, &correction);
+    table_update(&env, request->machine.env);
+    table_update(&env, &correction.variables);
+    return surroundings_detect(&env, task, planner->error);
+}
+
 bool allocation_confirm(struct planner *planner, struct surroundings *job)
 {
     const struct request *request = planner->request;
     const struct scheduler *scheduler = job->scheduler;
+    if (job->role == ROLE_NODE && job->is_task)
+        return confirm_task(planner, job);
     if (job->role != ROLE_ALLOCATION || job->is_inside_step || !request->show_job ||
         !scheduler->is_in_doubt || !scheduler->is_in_doubt(request->machine.env, job))
         return true;

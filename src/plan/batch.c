@@ -181,7 +181,7 @@ static bool fill_in(struct planner *planner, struct batch *batch)
 static bool check_result(struct planner *planner, const struct batch *batch)
 {
     struct error *error = planner->error;
-    const char *node_range = planner->placement->world.node_range;
+    const struct world *world = &planner->placement->world;
     struct value checked;
     if (is_set(batch->max_size) && number(batch->size) > number(batch->max_size))
         return FAIL(error, "the batch size of %" PRId64 " (%s) is above the maximum of %" PRId64,
@@ -193,8 +193,13 @@ static bool check_result(struct planner *planner, const struct batch *batch)
              number(batch->global), number(batch->accumulation), planner->recipe->name);
         return HELP(error, "use more devices, a larger batch per device or a smaller global batch");
     }
-    if (node_range && batch->size.derived) {
-        FAIL(error, "a global batch cannot be kept while the number of nodes varies (%s)", node_range);
+    if (world_size_is_open(world) && batch->size.derived) {
+        if (world->node_range)
+            FAIL(error, "a global batch cannot be kept while the number of nodes varies (%s)",
+                 world->node_range);
+        else
+            FAIL(error, "a global batch cannot be split among %s devices, which only torchrun counts",
+                 world->device_kind);
         return HELP(error, "give --batch-size");
     }
     /* The recipe's limits hold for a size that was worked out, too. */
@@ -258,7 +263,7 @@ bool batch_settle(struct planner *planner)
     if (!is_set(batch.accumulation) && (has_size || batch.can_accumulate))
         batch.accumulation = (struct setting){value_int(1), BY_DEFAULT, .origin = "the default"};
     /* While the number of nodes varies, so does the global batch. */
-    if (planner->placement->world.node_range)
+    if (world_size_is_open(&planner->placement->world))
         batch.global = unset;
     setting_store(planner, "batch_size", batch.size);
     setting_store(planner, "global_batch_size", batch.global);

@@ -130,9 +130,11 @@ static bool add_stage(struct planner *planner, const struct engine_request *requ
                     world->master_addr);
     work->dialect = placement->engine->dialect_name ? placement->engine->dialect_name(request) : NULL;
     work->ranks_per_task = world->task_per_node && !spelled ? world->ranks_per_node : 1;
-    work->world_size = world->node_range ? 0 : world->size;
-    if (placement->engine->reach == REACH_HOSTS && world->hosts.count && !spelled && !request->extra.count)
+    work->world_size = world_size_is_open(world) ? 0 : world->size;
+    if (placement->engine->reach == REACH_HOSTS && world->hosts.count && !spelled && !request->extra.count) {
         work->node_sizes = hosts_format_sizes(world->hosts);
+        work->node_names = hosts_format_names(world->hosts);
+    }
     work->master_addr = world->master_addr;
     work->master_port = placement_port(placement);
     work->sysroot = *sysroot ? path_absolute(sysroot) : NULL;

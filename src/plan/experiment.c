@@ -107,7 +107,7 @@ static void pin_world_size(struct recorder *recorder)
         reason = "trainrun was not told its batch size, so the global batch would change";
     else if (recorder->planner->recipe->worker_scales_lr)
         reason = "its worker scales the rate by their number";
-    if (reason && !world->node_range)
+    if (reason && !world_size_is_open(world))
         add_refusal(recorder, text_format("world_size != %d", world->size),
                     text_format("this run had %d devices and cannot be repeated on ${world_size}: %s",
                                 world->size, reason));

@@ -56,6 +56,7 @@ static bool check_count(struct planner *planner)
     const struct devices *devices = &planner->gpus.usable;
     const struct machine *machine = &planner->worker_env.machine;
     struct count wanted = planner->placement->gpus;
+    wanted.number = world_ranks_here(&planner->placement->world);
     if (!devices->count) {
         if (wanted.number > 1 || wanted.source != COUNT_DEFAULT)
             notice_add(&planner->plan->notices, NOTICE_NOTE,

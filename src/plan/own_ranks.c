@@ -9,9 +9,9 @@ static struct share own_share(const struct placement *placement)
 {
     const struct world *world = &placement->world;
     int node_rank = world->node_rank > 0 ? world->node_rank : 0;
-    struct share share = {.first_rank = node_rank * world->ranks_per_node,
-                          .count = world->ranks_per_node,
-                          .local_size = world->ranks_per_node,
+    struct share share = {.first_rank = world_ranks_before(world),
+                          .count = world_ranks_here(world),
+                          .local_size = world_ranks_here(world),
                           .world_size = world->size,
                           .node_rank = node_rank,
                           .nodes = world->nodes};

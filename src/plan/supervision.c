@@ -37,7 +37,8 @@ static bool check_options(struct planner *planner)
     struct config *config = planner->config;
     const struct world *world = &planner->placement->world;
     const struct surroundings *surroundings = &planner->placement->surroundings;
-    if (!visibility_settle(config, world->size, world->ranks_per_node, planner->error))
+    if (!visibility_settle(config, world->size, world->ranks_per_node, &planner->plan->notices,
+                           planner->error))
         return false;
     if (config->timestamps.value && !config->log_dir.value)
         return FAIL(planner->error, "--timestamps is for the logs, but no folder is named for them") ||

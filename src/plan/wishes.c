@@ -1,11 +1,17 @@
 #include "wishes.h"
 
+#include <string.h>
+
 #include "allocation.h"
 #include "gpus.h"
 #include "settings.h"
 #include "trainrun/base/arena.h"
+#include "trainrun/base/env.h"
+#include "trainrun/base/file.h"
 #include "trainrun/base/number.h"
 #include "trainrun/base/source.h"
+#include "trainrun/config/rendezvous.h"
+#include "trainrun/config/spellings.h"
 
 static struct count count_of(struct setting setting, enum count_source source)
 {
@@ -108,10 +114,15 @@ static bool decide(struct planner *planner, enum placement_step goal)
     return true;
 }
 
-static struct wish wish_of_flags(const struct config *config, bool for_batch_script)
+static struct wish wish_of_flags(const struct planner *planner, struct rendezvous rendezvous)
 {
+    const struct config *config = planner->config;
+    bool for_batch_script = planner->request->submits_to;
     return (struct wish){
+        .device_kind = config->device_kind,
+        .torchrun_nodes = config->torchrun_nodes,
         .counts_processes = config->counts_processes,
+        .starts_several = config->nproc_per_node.value && !text_equal(config->nproc_per_node.value, "1"),
         .node_range = config->node_range,
         .hosts_flag = config->hosts.value ? config->hosts.origin.name : config->hostfile.origin.name,
         .has_nodes_flag = config_asked(config_setting(config, "nodes").origin),
@@ -120,11 +131,15 @@ static struct wish wish_of_flags(const struct config *config, bool for_batch_scr
         .node_rank = config->node_rank.value,
         .for_batch_script = for_batch_script,
         .engine = engine_named(config->launcher.value),
-        .rendezvous = config_flag_with(config, CONFIG_RENDEZVOUS),
+        .rendezvous = rendezvous.flag,
+        .deals_node_ranks = rendezvous.is_dynamic,
+        .endpoint_host = rendezvous.host,
+        .endpoint_port = rendezvous.port,
+        .restarts = config->max_restarts.value,
         .has_engine_words = config->launcher_arg.value.count && !for_batch_script,
         .supervision_flag = config_flag_with(config, CONFIG_SUPERVISES),
         .whole_node_flag = config_flag_with(config, CONFIG_WHOLE_NODE),
-        .torchrun_flag = config_flag_with(config, CONFIG_TORCHRUN_ONLY),
+        .torchrun_flag = spellings_need_torchrun(config, &planner->worker_env.inherited),
         .keeps_spares = config->min_nodes.value,
         .master_addr = config->master_addr.value,
         .master_port = config->master_port.origin.layer ? number_format_int(config->master_port.value) : NULL,
@@ -164,7 +179,10 @@ bool wishes_settle_role(struct planner *planner)
     if (planner->config->hosts.value && planner->config->hostfile.value)
         return FAIL(planner->error, "--hosts and --hostfile both name the hosts") ||
                HELP(planner->error, "keep one of the two");
-    planner->wishes.wish = wish_of_flags(planner->config, planner->request->submits_to);
+    struct rendezvous rendezvous;
+    if (!rendezvous_read(planner->config, &rendezvous, planner->error))
+        return false;
+    planner->wishes.wish = wish_of_flags(planner, rendezvous);
     planner->wishes.wish.chosen_nodes = planner->request->revision.nodes;
     planner->wishes.wish.leaves_port_open = planner->request->revision.leaves_port_open;
     *context = (struct placement_context){.env = &planner->worker_env.inherited, .unknown = INPUT_ALL};
@@ -250,6 +268,16 @@ static enum mpi_need mpi_need_of(const struct config *config, const char *recipe
     return recipe_names && recipe_names->implies_mpi ? MPI_IMPLIED : MPI_UNNEEDED;
 }
 
+/* A dry run may be for a job elsewhere, and needs no scheduler installed. */
+static bool lacks_scheduler_engine(const struct planner *planner)
+{
+    const struct surroundings *job = &planner->placement->surroundings;
+    if (job->role != ROLE_ALLOCATION || !job->batch_script || planner->request->submits_to ||
+        (planner->request->machine.dry_run && !job->is_on_node))
+        return false;
+    return !file_find_program(job->scheduler->engine, env_get(&planner->worker_env.inherited, "PATH"));
+}
+
 static bool choose_engine(struct planner *planner)
 {
     struct wish *wish = &planner->wishes.wish;
@@ -260,6 +288,7 @@ static bool choose_engine(struct planner *planner)
         !planner_text(planner, KEY_MPI, &(struct option){.type = OPTION_BOOL}, &mpi))
         return false;
     wish->mpi = mpi_need_of(planner->config, mpi, engine_named(launcher));
+    wish->lacks_scheduler_engine = lacks_scheduler_engine(planner);
     /* Even `--launcher auto` replaces the recipe's choice. */
     if (!config_asked(planner->config->launcher.origin))
         wish->default_engine = engine_named(launcher);
@@ -271,8 +300,27 @@ bool wishes_settle_engine(struct planner *planner)
     return planner_once(planner, "the launcher", choose_engine);
 }
 
+/* So that the plan names the right master. */
+static void put_own_host_first(struct planner *planner)
+{
+    const struct engine *engine = planner->placement->engine;
+    struct hosts hosts = planner->placement->world.hosts;
+    const char *name = hosts.count > 1 && engine->starts_with_own_host ? machine_host_name() : NULL;
+    size_t own = 0;
+    while (name && own < hosts.count && !text_equal(hosts.items[own].name, name))
+        own++;
+    if (!own || own == hosts.count || !engine->starts_with_own_host(&planner->worker_env.inherited))
+        return;
+    struct host first = hosts.items[own];
+    memmove(hosts.items + 1, hosts.items, own * sizeof first);
+    hosts.items[0] = first;
+    notice_add(&planner->plan->notices, NOTICE_NOTE, "%s has the first ranks, since this %s runs there", name,
+               engine->name);
+}
+
 bool wishes_settle_master(struct planner *planner)
 {
+    put_own_host_first(planner);
     planner->wishes.wish.variables = planner->plan->env;
     return decide(planner, DECIDED_MASTER);
 }

@@ -8,6 +8,7 @@
 #include "trainrun/base/arena.h"
 #include "trainrun/base/env.h"
 #include "trainrun/base/number.h"
+#include "trainrun/config/spellings.h"
 
 bool worker_env_inherit(struct planner *planner)
 {
@@ -124,6 +125,21 @@ static bool match_forwarded(struct planner *planner)
     return true;
 }
 
+/* A rank of the real torchrun has its variables already. */
+bool worker_env_stand_in_for_torchrun(struct planner *planner)
+{
+    const struct dialect *dialect = planner->placement->surroundings.dialect;
+    struct table variables = {0};
+    if (!config_flag_with(planner->config, CONFIG_OF_TORCHRUN) ||
+        planner->placement->engine->reach == REACH_RENDEZVOUS)
+        return true;
+    planner->plan->work.as_torchrun = !planner->placement->is_rank || !dialect || !dialect->sets_master;
+    if (!spellings_take_over(planner->config, &variables, planner->error))
+        return false;
+    worker_env_change(planner, &variables);
+    return true;
+}
+
 static bool apply_recipe(struct planner *planner)
 {
     if (!set_variables(planner, &planner->recipe->parts[KEY_ENV].variables, &planner->plan->env))
@@ -184,8 +200,10 @@ void worker_env_export(struct planner *planner, const char *name, const char *va
 static void export_setting(struct planner *planner, const char *name)
 {
     const struct planned_value *planned = table_get(&planner->plan->values, name);
-    bool varies =
-        planner->placement->world.node_range && (text_equal(name, "nodes") || text_equal(name, "world_size"));
+    const struct world *world = &planner->placement->world;
+    bool varies = (world->node_range && text_equal(name, "nodes")) ||
+                  (world->device_kind && text_equal(name, "gpus")) ||
+                  (world_size_is_open(world) && text_equal(name, "world_size"));
     worker_env_export(planner, name, planned && !varies ? value_to_text(planned->value) : NULL);
 }
 
@@ -222,7 +240,8 @@ void worker_env_drop_stale(struct planner *planner)
 static enum layout_claim claim_on(const struct planner *planner, const char *name)
 {
     const struct engine *engine = planner->placement->engine;
-    return layout_claim_on(name, supervision_applies(planner) || engine->reach == REACH_RENDEZVOUS);
+    return layout_claim_on(name, supervision_applies(planner) || planner->plan->work.as_torchrun ||
+                                     engine->reach == REACH_RENDEZVOUS);
 }
 
 void worker_env_split(struct planner *planner, const char *const known[PLACEHOLDER_COUNT])

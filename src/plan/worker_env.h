@@ -11,6 +11,8 @@ bool worker_env_inherit(struct planner *planner);
 bool worker_env_read_given(struct planner *planner);
 /* The recipe's `env` and `forward`. May be called again. */
 bool worker_env_settle(struct planner *planner);
+/* Where torchrun's flags were used and it is not the engine, sees to what they ask for. */
+bool worker_env_stand_in_for_torchrun(struct planner *planner);
 /* The recipe's `per_rank`. */
 bool worker_env_plan_extras(struct planner *planner);
 bool worker_env_find_secrets(struct planner *planner);

@@ -17,12 +17,13 @@ static int cpus_of_rank_here(const struct planner *planner)
     const struct placement *placement = planner->placement;
     const struct surroundings *surroundings = &placement->surroundings;
     const struct machine *machine = &planner->worker_env.machine;
-    int ranks = placement->world.ranks_per_node;
+    int ranks = world_ranks_here(&placement->world);
     /* Where the scheduler confines nothing, all the node's CPUs look usable. */
     int granted = surroundings->role == ROLE_ALLOCATION ? 0 : surroundings->cpus_per_task;
     if (granted && placement->is_rank && surroundings->is_task)
         return smaller(granted, layout_cpus_per_rank(machine, 1));
-    int usable = layout_cpus_per_rank(machine, placement_drives_all(placement) ? 1 : ranks);
+    bool has_all = placement_drives_all(placement) || (placement->is_rank && surroundings->is_pinned);
+    int usable = layout_cpus_per_rank(machine, has_all ? 1 : ranks);
     if (!granted)
         return usable;
     return granted > ranks ? smaller(granted / ranks, usable) : 1;

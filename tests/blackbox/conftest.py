@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from support import Sandbox, wait_until
-from testbed import LONG, TESTBED, Cluster
+from support import PEERS, Sandbox, wait_until
+from testbed import LONG, NEWER_SLURM, TESTBED, Cluster
 
 
 def pytest_configure(config):
@@ -41,8 +41,12 @@ def box(tmp_path):
 @pytest.fixture(scope="module")
 def testbed():
     folder = tempfile.mkdtemp(prefix="trainrun-cluster-")
+    env = {**os.environ, "TESTBED_OVERLAY": str(PEERS / f"slurm-{NEWER_SLURM}") if NEWER_SLURM else ""}
     try:
-        subprocess.run([TESTBED, "up", folder], check=True, timeout=600)
+        subprocess.run([TESTBED, "up", folder], check=True, timeout=600, env=env)
+        version = subprocess.check_output([f"{folder}/bin/on", "login", "srun", "--version"], text=True, timeout=60,
+                                          env={**env, "SLURM_CONF": f"{folder}/etc/slurm.conf"})
+        assert (NEWER_SLURM or "22.05") in version
         yield Path(folder)
     finally:
         subprocess.run([TESTBED, "down", folder], check=True, timeout=120)

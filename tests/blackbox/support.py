@@ -112,7 +112,13 @@ MPI_FLAVORS = ["openmpi4", "hydra", pytest.param("openmpi5", marks=pytest.mark.h
 
 
 def use_mpi(box, flavor):
-    """Put one of the three real mpiruns first on the sandbox's PATH, and return its C compiler."""
+    """Put one of the real mpiruns first on the sandbox's PATH, and return its C compiler."""
+    if flavor == "intel":
+        folder = PEERS / "impi"
+        box.env.update(PATH=f"{box.path}/bin:{folder}/bin:/usr/bin:/bin", I_MPI_ROOT=folder, I_MPI_FABRICS="ofi",
+                       FI_PROVIDER="tcp", FI_PROVIDER_PATH=folder / "lib")
+        # It comes with no headers, and keeps MPICH's binary interface.
+        return ["sh", "-c", f'gcc "$@" -I /usr/include/*/mpich -L{folder}/lib -Wl,-rpath,{folder}/lib -lmpi', "-"]
     if flavor == "openmpi5":
         box.env["PATH"] = f"{box.path}/bin:{PEERS}/ompi5/bin:/usr/bin:/bin"
         return ["env", "OMPI_CC=gcc", f"{PEERS}/ompi5/bin/mpicc"]

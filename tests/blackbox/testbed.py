@@ -1,11 +1,13 @@
 """Running commands and jobs on the test cluster. conftest.py starts it."""
 
+import os
 import re
 import shlex
 
 from support import ROOT, TRAINRUN, wait_until
 
 TESTBED = ROOT / "tests/cluster/testbed"
+NEWER_SLURM = os.environ.get("TRAINRUN_TEST_SLURM")
 LONG = 300
 TWO_BY_TWO = ["--nodes=2", "--gpus-per-node=2"]
 HOSTS = ["--hosts", "node[1-2]:2"]

@@ -24,6 +24,7 @@ struct option {
     bool keep_text; /* a number prints as it was written */
     bool positional, required;
     bool takes_flags; /* the value may itself look like an option */
+    bool abbreviable; /* even for options_parse_leading */
 };
 
 struct options {
@@ -50,7 +51,8 @@ struct parsed {
 /* The rules of Python 3.11's parse_known_args. Words that no option takes go to `rest`. */
 bool options_parse_argparse(struct options options, struct words words, bool abbreviations,
                             struct parsed *parsed, struct error *error);
-/* Exact names only, up to the first plain word or `--`; `rest` is what follows. */
+/* Exact names, or abbreviations where an option allows them, up to the first plain word or `--`; `rest` is
+ * what follows. */
 bool options_parse_leading(struct options options, struct words words, struct parsed *parsed,
                            struct error *error);
 /* The last occurrence of the option with this name, or NULL. */

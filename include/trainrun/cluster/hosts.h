@@ -22,6 +22,8 @@ bool hosts_parse_list(const char *list, struct hosts *hosts, struct error *error
 bool hosts_parse_file(const struct source *source, struct hosts *hosts, struct error *error);
 /* As "a:4,b:2". */
 const char *hosts_format_list(struct hosts hosts);
+/* "a,b". */
+const char *hosts_format_names(struct hosts hosts);
 /* Their slots alone, in the form that hostlist_counts reads. */
 const char *hosts_format_sizes(struct hosts hosts);
 

@@ -51,13 +51,18 @@ struct scheduler {
     bool (*is_in_doubt)(const struct table *env, const struct surroundings *job);
     void (*correct)(const char *text, const struct table *env, const struct surroundings *job,
                     struct correction *found);
+    /* The same three for a task that sizes the whole job by its own node. The step's name follows the
+     * command. */
+    const char *const *show_step;
+    bool (*is_task_in_doubt)(const struct table *env, const struct surroundings *task);
+    void (*correct_task)(const char *text, struct correction *found);
     /* It signals every process of a step, one by one, and a step ends with the highest status of its tasks.
      */
     bool signals_whole_step;
 
     /* Parts of messages. */
     const char *missing_task; /* needed if `read` can set `is_task` */
-    const char *gpus_per_node_option, *gpus_per_task_option, *mpi_advice;
+    const char *gpus_per_node_option, *gpus_per_task_option, *cpus_option, *mpi_advice;
 };
 
 #define SCHEDULER_DECLARATION(name) extern const struct scheduler scheduler_##name;

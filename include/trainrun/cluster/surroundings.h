@@ -39,6 +39,7 @@ struct surroundings {
     bool gpus_auto;    /* it asks for one rank per device found */
     int gpus_per_task; /* it binds GPUs to tasks */
     int cpus_per_task;
+    bool is_pinned;    /* what started us has divided the node's CPUs among its processes */
     int cpus_per_node; /* the least among the nodes */
     /* Why gpus_per_node is 0 although GPUs were granted: the nodes differ, so the user has to choose. */
     const char *uneven_gpus;
@@ -50,11 +51,13 @@ struct surroundings {
     const struct scheduler *scheduler;
     const char *job_id;        /* the scheduler's, in any role */
     const char *own_job_name;  /* the same, in a form that the scheduler's commands take for this job alone */
+    const char *step_name;     /* of a task, in such a form too */
     const char *array_index;   /* where it is one task of an array of jobs */
     int requeues;              /* how often it has been requeued */
     bool batch_script;         /* the job was submitted as a script, so it can be requeued */
+    bool is_on_node;           /* the scheduler says that this machine is one of the job's */
     const char *hostfile;      /* with ROLE_ALONE: read as if it were --hostfile */
-    const char *elastic_nodes; /* "MIN:MAX" or "N" where the pod's variables ask for torchrun's rendezvous */
+    const char *elastic_nodes; /* the pod's MIN:MAX, or NULL */
 };
 
 /* Takes the innermost engine. Malformed values and counts that disagree are errors that show the variable. */

@@ -7,11 +7,11 @@
 #include "trainrun/recipe/recipe.h"
 
 /* Weakest first. */
-enum config_layer { LAYER_NONE, LAYER_DEFAULT, LAYER_RECIPE, LAYER_FLAG };
+enum config_layer { LAYER_NONE, LAYER_DEFAULT, LAYER_RECIPE, LAYER_VARIABLE, LAYER_FLAG };
 
 struct config_origin {
     enum config_layer layer;
-    const char *name; /* the flag as it was typed, or words such as "the default" */
+    const char *name; /* the flag, the variable, or words such as "the default" */
 };
 
 /* With LAYER_NONE, the value is zero or NULL. */
@@ -43,9 +43,11 @@ struct config {
 #undef ROW
     /* As text: the recipe decides a number's range, and whether its spelling is kept. */
     struct config_text settings[STANDARD_OPTIONS];
-    struct parsed typed;    /* the flags in their order, and the words after them */
-    bool counts_processes;  /* --nproc-per-node: ranks may share devices, or use none */
-    const char *node_range; /* --nnodes MIN:MAX */
+    struct parsed typed;     /* the flags in their order, and the words after them */
+    bool counts_processes;   /* --nproc-per-node: ranks may share devices, or use none */
+    const char *node_range;  /* --nnodes MIN:MAX */
+    const char *device_kind; /* --nproc-per-node names devices that only PyTorch can count */
+    int torchrun_nodes;      /* --nnodes, or the most of its range; else 0 */
 };
 
 enum config_trait {
@@ -58,8 +60,12 @@ enum config_trait {
     CONFIG_PLACES = 1 << 4,        /* among a worker's words, it is more likely ours and misplaced */
     CONFIG_MODE = 1 << 5,          /* excludes the other modes */
     CONFIG_TORCHRUN_TOO = 1 << 6,  /* passed on where the real torchrun is the engine */
-    CONFIG_TORCHRUN_ONLY = 1 << 7, /* the same, and refused under any other */
-    CONFIG_RENDEZVOUS = 1 << 8,    /* makes torchrun the engine */
+    CONFIG_TORCHRUN_ONLY = 1 << 7, /* the same, and makes it the engine */
+    CONFIG_RENDEZVOUS = 1 << 8,    /* describes torchrun's rendezvous */
+    CONFIG_RESTATED = 1 << 9,      /* torchrun has it too, but gets it from the plan, not as it was typed */
+    CONFIG_NO_VARIABLE = 1 << 10,  /* torchrun does not read it from PET_NAME, as it does its others */
+    /* Such a flag may be abbreviated. */
+    CONFIG_OF_TORCHRUN = CONFIG_TORCHRUN_TOO | CONFIG_TORCHRUN_ONLY | CONFIG_RESTATED,
 };
 
 struct config_row {
@@ -71,10 +77,11 @@ struct config_row {
 /* Ends with a NULL name. */
 extern const struct config_row config_rows[];
 
-/* Only a flag asks for something. A default or a recipe's value never makes a launch fail for being there. */
+/* Only a flag or its variable asks for something. A default or a recipe's value never makes a launch fail for
+ * being there. */
 static inline bool config_asked(struct config_origin origin)
 {
-    return origin.layer == LAYER_FLAG;
+    return origin.layer >= LAYER_VARIABLE;
 }
 
 /* The table for the parser, the help and completion. `launchers` are the choices of --launcher. */

@@ -19,13 +19,13 @@ ROW(hosts, text, CONFIG_PLACES, LIST_OF("--hosts"), .metavar = "LIST",
     .help = "Hosts, as in a:4,b:4 or node[1-4]")
 ROW(hostfile, text, CONFIG_PLACES, LIST_OF("--hostfile"), .metavar = "FILE",
     .help = "Hosts, in Open MPI's, Hydra's or plain form")
-ROW(node_rank, int, CONFIG_PLACES, LIST_OF("--node-rank", "--node_rank"), BETWEEN(0, MAX_HOSTS - 1),
-    .help = "Start only this node's ranks")
-ROW(master_addr, text, CONFIG_PLACES, LIST_OF("--master-addr", "--master_addr"), .metavar = "HOST",
-    .help = "Rank 0's host")
-ROW(master_port, int, CONFIG_PLACES, LIST_OF("--master-port", "--master_port"), BETWEEN(0, MAX_PORT),
-    .help = "Rank 0's port (default: a free one)")
-ROW(standalone, switch, CONFIG_PLACES, LIST_OF("--standalone"),
+ROW(node_rank, int, CONFIG_PLACES | CONFIG_RESTATED, LIST_OF("--node-rank", "--node_rank"),
+    BETWEEN(0, MAX_HOSTS - 1), .help = "Start only this node's ranks")
+ROW(master_addr, text, CONFIG_PLACES | CONFIG_RESTATED, LIST_OF("--master-addr", "--master_addr"),
+    .metavar = "HOST", .help = "Rank 0's host")
+ROW(master_port, int, CONFIG_PLACES | CONFIG_RESTATED, LIST_OF("--master-port", "--master_port"),
+    BETWEEN(0, MAX_PORT), .help = "Rank 0's port (default: a free one)")
+ROW(standalone, switch, CONFIG_PLACES | CONFIG_RESTATED, LIST_OF("--standalone"),
     .help = "Start a new job here, whatever job we are in")
 ROW(devices, text, CONFIG_PLACES | CONFIG_RECORDED, LIST_OF("--devices"), .metavar = "LIST|cpu",
     .help = "Use only these of the visible devices")
@@ -71,12 +71,13 @@ ROW(quiet, switch, 0, LIST_OF("-q", "--quiet"), .help = "Print no launch line an
 ROW(help, switch, 0, LIST_OF("-h", "--help"), .help = "Show this help; after a recipe, the recipe's")
 ROW(version, switch, 0, LIST_OF("--version"), .help = "Show the version")
 
-ROW(nproc_per_node, text, CONFIG_PLACES, LIST_OF("--nproc-per-node", "--nproc_per_node"),
+ROW(nproc_per_node, text, CONFIG_PLACES | CONFIG_RESTATED, LIST_OF("--nproc-per-node", "--nproc_per_node"),
     .metavar = "N|auto|gpu|cpu", .group = "As in torchrun", .help = "Processes per node")
-ROW(nnodes, text, CONFIG_PLACES, LIST_OF("--nnodes"), .metavar = "N|MIN:MAX",
-    .help = "Nodes; a range runs the real torchrun, as the --rdzv flags do")
-ROW(module, switch, 0, LIST_OF("-m", "--module"), .help = "What follows is a Python module")
-ROW(no_python, switch, 0, LIST_OF("--no-python", "--no_python"), .help = "What follows is a program")
+ROW(nnodes, text, CONFIG_PLACES | CONFIG_RESTATED, LIST_OF("--nnodes"), .metavar = "N|MIN:MAX",
+    .help = "Nodes; a range runs the real torchrun")
+ROW(module, switch, CONFIG_RESTATED, LIST_OF("-m", "--module"), .help = "What follows is a Python module")
+ROW(no_python, switch, CONFIG_RESTATED, LIST_OF("--no-python", "--no_python"),
+    .help = "What follows is a program")
 ROW(redirects, text, CONFIG_SUPERVISES | CONFIG_TORCHRUN_TOO, LIST_OF("-r", "--redirects"),
     .metavar = "STREAMS", .help = "Send stdout (1), stderr (2) or both (3) to the logs only")
 ROW(tee, text, CONFIG_SUPERVISES | CONFIG_TORCHRUN_TOO, LIST_OF("-t", "--tee"), .metavar = "STREAMS",
@@ -85,24 +86,29 @@ ROW(local_ranks_filter, text, CONFIG_SUPERVISES | CONFIG_TORCHRUN_TOO,
     LIST_OF("--local-ranks-filter", "--local_ranks_filter"), .metavar = "LIST",
     .help = "Show only these local ranks' output")
 
-/* The help leaves these out. */
-ROW(rdzv_backend, text, CONFIG_TORCHRUN_ONLY | CONFIG_RENDEZVOUS, LIST_OF("--rdzv-backend", "--rdzv_backend"))
-ROW(rdzv_endpoint, text, CONFIG_TORCHRUN_ONLY | CONFIG_RENDEZVOUS,
+/* The help leaves these out; docs/torchrun.md has them. */
+ROW(rdzv_backend, text, CONFIG_TORCHRUN_TOO | CONFIG_RENDEZVOUS, LIST_OF("--rdzv-backend", "--rdzv_backend"))
+ROW(rdzv_endpoint, text, CONFIG_TORCHRUN_TOO | CONFIG_RENDEZVOUS,
     LIST_OF("--rdzv-endpoint", "--rdzv_endpoint"))
-ROW(rdzv_id, text, CONFIG_TORCHRUN_ONLY | CONFIG_RENDEZVOUS, LIST_OF("--rdzv-id", "--rdzv_id"))
-ROW(rdzv_conf, text, CONFIG_TORCHRUN_ONLY | CONFIG_RENDEZVOUS, LIST_OF("--rdzv-conf", "--rdzv_conf"))
-ROW(monitor_interval, text, CONFIG_TORCHRUN_ONLY, LIST_OF("--monitor-interval", "--monitor_interval"))
-ROW(start_method, text, CONFIG_TORCHRUN_ONLY, LIST_OF("--start-method", "--start_method"))
-ROW(event_log_handler, text, CONFIG_TORCHRUN_ONLY, LIST_OF("--event-log-handler", "--event_log_handler"))
-ROW(role, text, CONFIG_TORCHRUN_ONLY, LIST_OF("--role"))
+ROW(rdzv_id, text, CONFIG_TORCHRUN_TOO | CONFIG_RENDEZVOUS, LIST_OF("--rdzv-id", "--rdzv_id"))
+ROW(rdzv_conf, text, CONFIG_TORCHRUN_TOO | CONFIG_RENDEZVOUS, LIST_OF("--rdzv-conf", "--rdzv_conf"))
+ROW(monitor_interval, text, CONFIG_TORCHRUN_TOO, LIST_OF("--monitor-interval", "--monitor_interval"))
+ROW(start_method, text, CONFIG_TORCHRUN_TOO, LIST_OF("--start-method", "--start_method"),
+    .choices = LIST_OF("spawn", "fork", "forkserver"))
+ROW(event_log_handler, text, CONFIG_TORCHRUN_TOO, LIST_OF("--event-log-handler", "--event_log_handler"))
+ROW(role, text, CONFIG_TORCHRUN_TOO | CONFIG_TRAVELS, LIST_OF("--role"))
 ROW(duplicate_stdout_filters, text, CONFIG_TORCHRUN_ONLY,
     LIST_OF("--duplicate-stdout-filters", "--duplicate_stdout_filters"))
 ROW(duplicate_stderr_filters, text, CONFIG_TORCHRUN_ONLY,
     LIST_OF("--duplicate-stderr-filters", "--duplicate_stderr_filters"))
 ROW(local_addr, text, CONFIG_TORCHRUN_ONLY, LIST_OF("--local-addr", "--local_addr"))
-ROW(logs_specs, text, CONFIG_TORCHRUN_ONLY, LIST_OF("--logs-specs", "--logs_specs"))
-ROW(numa_binding, text, CONFIG_TORCHRUN_ONLY, LIST_OF("--numa-binding", "--numa_binding"))
+ROW(logs_specs, text, CONFIG_TORCHRUN_ONLY | CONFIG_NO_VARIABLE, LIST_OF("--logs-specs", "--logs_specs"))
+ROW(numa_binding, text, CONFIG_TORCHRUN_TOO | CONFIG_NO_VARIABLE, LIST_OF("--numa-binding", "--numa_binding"),
+    .choices = LIST_OF("node", "socket", "exclusive", "core-complex"))
 ROW(signals_to_handle, text, CONFIG_TORCHRUN_ONLY, LIST_OF("--signals-to-handle", "--signals_to_handle"))
-ROW(shutdown_timeout, text, CONFIG_TORCHRUN_ONLY, LIST_OF("--shutdown-timeout", "--shutdown_timeout"))
+ROW(shutdown_timeout, int, CONFIG_TORCHRUN_TOO, LIST_OF("--shutdown-timeout", "--shutdown_timeout"),
+    BETWEEN(0, 1e9))
 ROW(virtual_local_rank, switch, CONFIG_TORCHRUN_ONLY, LIST_OF("--virtual-local-rank", "--virtual_local_rank"))
-ROW(run_path, switch, 0, LIST_OF("--run-path", "--run_path"))
+ROW(run_path, switch, CONFIG_RESTATED, LIST_OF("--run-path", "--run_path"))
+/* From torch.distributed.launch. It asks for what torchrun always does. */
+ROW(use_env, switch, CONFIG_RESTATED | CONFIG_NO_VARIABLE, LIST_OF("--use-env", "--use_env"))

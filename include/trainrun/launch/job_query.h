@@ -4,7 +4,7 @@
 
 #include "trainrun/cluster/scheduler.h"
 
-/* The scheduler's own text, or NULL. */
+/* The scheduler's own text on a task's step, or else on the job; or NULL. */
 const char *job_query_text(const struct surroundings *job);
 /* False where there is no scheduler, or no answer. */
 bool job_query(const struct surroundings *job, struct job_state *state);

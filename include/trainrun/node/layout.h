@@ -14,6 +14,7 @@ struct share {
     int local_size, world_size;
     int node_rank, nodes;                  /* -1 and 0 where unknown */
     const char *master_addr, *master_port; /* may be NULL */
+    bool is_pinned;                        /* to its own part of the CPUs already */
     int first_port;                        /* the master's in attempt 0, or 0 where that is `master_port` */
 };
 
@@ -22,6 +23,7 @@ struct rank_plan {
     struct words argv;
     struct table env; /* changes to our own environment; argv[0] is looked up on our own PATH */
     struct binding binding;
+    const char *tag;               /* starts each of its lines; may be empty */
     bool hide_stdout, hide_stderr; /* kept off the console, but still logged and quoted in a report */
 };
 
@@ -47,7 +49,8 @@ enum layout_claim {
     CLAIM_LABEL, /* ours is only a label: theirs wins if it is in the work's `env` */
     CLAIM_FACT,  /* ours follows from the placement or the attempt, and wins */
 };
-enum layout_claim layout_claim_on(const char *variable, bool supervised);
+/* `as_torchrun`: the ranks get all of torchrun's variables. */
+enum layout_claim layout_claim_on(const char *variable, bool as_torchrun);
 
 /* Warnings about binding go to `notices`. */
 bool layout_ranks(const struct node_work *work, const struct share *share, const struct machine *machine,

@@ -18,8 +18,10 @@ struct node_work {
     /* The ranks of each node in turn, as in "4(x2),2"; NULL where the user's own words may place them
      * otherwise. */
     const char *node_sizes;
-    int ranks_per_task; /* above 1, each task of the engine is the parent of a node's ranks */
+    const char *node_names; /* with the sizes, as in "a,b" */
+    int ranks_per_task;     /* above 1, each task of the engine is the parent of a node's ranks */
     bool supervises;
+    bool as_torchrun;                       /* the ranks get all of its variables, even with no parent */
     const char *master_addr, *master_port;  /* NULL leaves them to the surroundings */
     const char *devices;                    /* --devices, where the node must apply it */
     bool counts_devices;                    /* the node must see that each rank has one */

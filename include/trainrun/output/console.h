@@ -8,7 +8,7 @@
 
 #include "trainrun/link/sender.h"
 
-enum { LONGEST_TAG = sizeof "[2147483647] " };
+enum { LONGEST_TAG = 80 };
 
 /* One source of text. */
 struct speaker {

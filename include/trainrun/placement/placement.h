@@ -29,7 +29,10 @@ struct wish {
     struct count default_gpus, default_nodes; /* COUNT_DEFAULT, or unset */
     bool gpus_typed, nodes_typed; /* on the command line, and so meant even where the hosts offer more */
     bool counts_processes;        /* `gpus` are processes, which may share devices */
+    bool starts_several;          /* --nproc-per-node says other than 1 */
     const char *node_range;       /* MIN:MAX; `nodes` is then the most */
+    const char *device_kind;      /* that torchrun is to count; `gpus` is then 1 */
+    int torchrun_nodes;           /* `nodes` in torchrun's spelling, which brings its defaults; else 0 */
     const char *devices;          /* a list, "cpu" or NULL */
 
     struct hosts hosts, default_hosts;
@@ -40,13 +43,18 @@ struct wish {
 
     const struct engine *engine, *default_engine;
     enum mpi_need mpi;
-    bool rendezvous;       /* a flag asks for torchrun's */
+    const char *rendezvous; /* a flag that describes torchrun's */
+    bool deals_node_ranks;  /* its backend does, and ignores `node_rank` and the master's flags */
+    const char *endpoint_host, *endpoint_port;
+    bool restarts;
     bool has_engine_words; /* --launcher-arg */
     /* A flag of each kind, where one was given. */
-    const char *supervision_flag, *whole_node_flag, *torchrun_flag;
-    bool keeps_spares;         /* the allocation's other nodes are to stay unused */
-    struct words chosen_nodes; /* of the allocation, after some were lost; `nodes` counts them */
-    bool leaves_port_open;     /* in place of one that each node derives */
+    const char *supervision_flag, *whole_node_flag;
+    const char *torchrun_flag;   /* only the real one will do */
+    bool keeps_spares;           /* the allocation's other nodes are to stay unused */
+    struct words chosen_nodes;   /* of the allocation, after some were lost; `nodes` counts them */
+    bool lacks_scheduler_engine; /* it is not installed here */
+    bool leaves_port_open;       /* in place of one that each node derives */
 
     const char *master_addr, *master_port; /* the flags */
     struct table variables;                /* those that will be set for the worker */

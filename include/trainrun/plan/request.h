@@ -23,7 +23,8 @@ struct request {
     struct machine machine;
     const char *trainrun;               /* our own absolute path */
     const struct scheduler *submits_to; /* plan as the batch job that we would ask it for; else NULL */
-    /* What the scheduler shows of its job, or NULL. It is the one program that planning may run. May be NULL.
+    /* What the scheduler shows of its job or step, or NULL. It is the one program that planning may run. May
+     * be NULL.
      */
     const char *(*show_job)(const struct surroundings *job);
     struct revision revision;

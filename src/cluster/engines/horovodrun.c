@@ -32,7 +32,7 @@ static bool check(struct words argv, const struct table *env, struct error *erro
 /* It becomes a shell, which runs some mpirun. With Gloo it carries nothing to its ranks. */
 static struct engine_route route(const struct engine_request *request, struct words words)
 {
-    bool is_open_mpi = mpi_flavor(request->env) != MPI_FLAVOR_HYDRA;
+    bool is_open_mpi = !mpi_flavor_is_hydra(mpi_flavor(request->env));
     return (struct engine_route){engine_find_flag(words, LIST_OF("gloo", "jsrun", "output-filename", "min-np",
                                                                  "min-num-proc", "host-discovery")),
                                  .by_signal = true,

@@ -35,6 +35,7 @@ static const struct dialect hydra = {
     .local_rank = "MPI_LOCALRANKID",
     .world_size = "PMI_SIZE",
     .local_size = "MPI_LOCALNRANKS",
+    .pinning = "I_MPI_PIN_INFO",
     .is_mpi = true,
     .variables = "PMI_RANK PMI_SIZE PMI_FD PMI_PORT PMI_ID PMI_JOBID PMI_HOSTNAME MPI_LOCALRANKID "
                  "MPI_LOCALNRANKS HYDI_CONTROL_FD ",
@@ -80,7 +81,7 @@ static bool user_binds(const struct engine_request *request)
 /* Hydra sends the whole environment, and so does Open MPI to ranks on this machine. */
 static void complete_exports(const struct engine_request *request, struct words names, struct words *words)
 {
-    if (request->flavor == MPI_FLAVOR_HYDRA || !request->world->hosts.count)
+    if (mpi_flavor_is_hydra(request->flavor) || !request->world->hosts.count)
         return;
     struct table sent = {0};
     for (size_t i = 1; i < words->count; i++)
@@ -114,10 +115,34 @@ static void add_open_mpi(const struct engine_request *request, struct words *wor
     complete_exports(request, request->exported, words);
 }
 
+static bool mentions_pinning(struct words words)
+{
+    return strstr(words_join(words, " "), "I_MPI_PIN");
+}
+
+/* Intel's ignores the slots in -hosts, and deals out -ppn ranks to each name in turn. */
+static void add_intel(const struct engine_request *request, struct engine_command *command)
+{
+    const struct world *world = request->world;
+    struct words names = {0};
+    for (const struct host *host = world->hosts.items; host < world->hosts.items + world->hosts.count; host++)
+        for (int i = 0; i < (world->uneven ? host->slots : 1); i++)
+            words_add(&names, host->name);
+    if (!names.count && request->surroundings->job_id)
+        words_add(&names, "localhost");
+    if (names.count)
+        WORDS_ADD(&command->words, "-ppn", number_format_int(world->uneven ? 1 : world->ranks_per_node),
+                  "-hosts", words_join(names, ","));
+    /* Its default divides the CPUs among the ranks. */
+    if (!mentions_pinning(request->extra) && !mentions_pinning(table_keys(request->env)) &&
+        !mentions_pinning(table_keys(command->env)) && !user_gave(request, "binding"))
+        WORDS_ADD(&command->words, "-genv", "I_MPI_PIN", "0");
+}
+
 static bool add_words(const struct engine_request *request, struct engine_command *command,
                       struct error *error)
 {
-    bool is_hydra = request->flavor == MPI_FLAVOR_HYDRA;
+    bool is_hydra = mpi_flavor_is_hydra(request->flavor);
     if (request->binds && user_binds(request))
         return FAIL(error, "--bind and mpirun's own binding flag would both bind the ranks") ||
                HELP(error, "keep one of the two");
@@ -131,6 +156,8 @@ static bool add_words(const struct engine_request *request, struct engine_comman
     WORDS_ADD(&command->words, "mpirun", "-np", number_format_int(request->world->size));
     if (!is_hydra)
         add_open_mpi(request, &command->words);
+    else if (request->flavor == MPI_FLAVOR_INTEL)
+        add_intel(request, command);
     else if (host_list(request))
         WORDS_ADD(&command->words, "-hosts", host_list(request));
     words_extend(&command->words, request->extra);
@@ -139,7 +166,7 @@ static bool add_words(const struct engine_request *request, struct engine_comman
 
 static const char *dialect_name(const struct engine_request *request)
 {
-    return request->flavor == MPI_FLAVOR_HYDRA ? hydra.name : open_mpi.name;
+    return mpi_flavor_is_hydra(request->flavor) ? hydra.name : open_mpi.name;
 }
 
 /* A lone colon starts a second program, and Open MPI 4 looks for the others among all its words. */
@@ -152,8 +179,9 @@ static struct engine_route route(const struct engine_request *request, struct wo
 {
     const char *obstacle = engine_find_flag(
         words, LIST_OF("output", "merge-stderr", "stdin", "xml", "xterm", "outfile", "errfile"));
-    if (request->flavor == MPI_FLAVOR_HYDRA)
-        return (struct engine_route){obstacle, .by_signal = true, .grumbles = true};
+    if (mpi_flavor_is_hydra(request->flavor))
+        return (struct engine_route){obstacle, .by_signal = true,
+                                     .behind_shell = request->flavor == MPI_FLAVOR_INTEL, .grumbles = true};
     /* `--stdin all` leaves out the ranks on mpirun's own host. */
     return (struct engine_route){obstacle,
                                  "--stdin",
@@ -162,6 +190,11 @@ static struct engine_route route(const struct engine_request *request, struct wo
                                  .forwards_urg = true,
                                  .grumbles = true,
                                  .noise = "Forwarding signal"};
+}
+
+static bool starts_with_own_host(const struct table *env)
+{
+    return mpi_flavor(env) == MPI_FLAVOR_OPENMPI5;
 }
 
 const struct engine engine_mpirun = {
@@ -177,4 +210,5 @@ const struct engine engine_mpirun = {
     .misreads = misreads,
     .complete_exports = complete_exports,
     .route = route,
+    .starts_with_own_host = starts_with_own_host,
 };

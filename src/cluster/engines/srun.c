@@ -17,6 +17,9 @@ static void add_layout(const struct engine_request *request, struct words *words
         words_add(words, text_format("--cpus-per-task=%d", cpus));
     if (too_few)
         words_add(words, "--overcommit");
+    /* The stage divides the node's CPUs, so each task must see them all. */
+    if (request->binds && tasks_per_node > 1)
+        words_add(words, "--cpu-bind=none");
     if (request->surroundings->is_inside_step)
         words_add(words, "--overlap");
     if (world->spares.count)
@@ -69,7 +72,7 @@ static bool add_words(const struct engine_request *request, struct engine_comman
     WORDS_ADD(words, "--kill-on-bad-exit=1", "--export=ALL");
     /* The wrong plug-in gives separate worlds of one rank, and status 0. */
     bool mpich =
-        request->library ? request->library == MPI_LIBRARY_MPICH : request->flavor == MPI_FLAVOR_HYDRA;
+        request->library ? request->library == MPI_LIBRARY_MPICH : mpi_flavor_is_hydra(request->flavor);
     if (request->world->needs_mpi && !site_names_plugin(request->env))
         words_add(words, mpich ? "--mpi=pmi2" : "--mpi=pmix");
     words_extend(words, request->extra);

@@ -18,7 +18,9 @@ static const struct dialect torch = {
     .sets_master = true,
     .variables =
         "RANK LOCAL_RANK WORLD_SIZE LOCAL_WORLD_SIZE GROUP_RANK GROUP_WORLD_SIZE NODE_RANK ROLE_RANK "
-        "ROLE_NAME ROLE_WORLD_SIZE MASTER_ADDR MASTER_PORT TORCHELASTIC_* ",
+        "ROLE_NAME ROLE_WORLD_SIZE MASTER_ADDR MASTER_PORT TORCHELASTIC_RUN_ID TORCHELASTIC_RESTART_COUNT "
+        "TORCHELASTIC_MAX_RESTARTS TORCHELASTIC_USE_AGENT_STORE TORCHELASTIC_ERROR_FILE "
+        "TORCHELASTIC_SIGNALS_TO_HANDLE ",
 };
 
 static bool add_words(const struct engine_request *request, struct engine_command *command,
@@ -30,7 +32,9 @@ static bool add_words(const struct engine_request *request, struct engine_comman
     words_add(words, "torchrun");
     words_add(words, text_format("--nnodes=%s",
                                  world->node_range ? world->node_range : number_format_int(world->nodes)));
-    words_add(words, text_format("--nproc_per_node=%d", world->ranks_per_node));
+    words_add(words, text_format("--nproc_per_node=%s", world->device_kind
+                                                            ? world->device_kind
+                                                            : number_format_int(world_ranks_here(world))));
     if (world->node_rank >= 0)
         words_add(words, text_format("--node_rank=%d", world->node_rank));
     /* Left to itself, torchrun looks up this machine's name, and takes a port that another job may have. */
@@ -39,6 +43,10 @@ static bool add_words(const struct engine_request *request, struct engine_comman
     if (world->master_port)
         words_add(words, text_format("--master_port=%s", world->master_port));
     words_extend(words, request->extra);
+    /* The worker's words hold the interpreter already. */
+    for (const char *const *name = LIST_OF("PET_MODULE", "PET_RUN_PATH"); *name; name++)
+        if (env_get(request->env, *name))
+            table_set(command->env, *name, NULL);
     /* With this, torchrun does not add Python's -u. */
     words_add(words, "--no_python");
     if (!env_get(request->env, "PYTHONUNBUFFERED") && !env_get(command->env, "PYTHONUNBUFFERED"))

@@ -52,17 +52,13 @@ static bool read_nodes(const struct table *env, const char *name, struct surroun
     if (range && strchr(range, ':'))
         return read_node_range(range, found, error);
     found->nodes = 1;
-    if (!variable_count(env, name, 1, MAX_HOSTS, &found->nodes, error))
-        return false;
-    if (asks_for_rendezvous(env))
-        found->elastic_nodes = number_format_int(found->nodes);
-    return true;
+    return variable_count(env, name, 1, MAX_HOSTS, &found->nodes, error);
 }
 
 static bool read_processes(const struct table *env, struct surroundings *found, struct error *error)
 {
-    static const char *const per_device[] = {"auto", "gpu", NULL};
-    found->gpus_auto = text_index(env_get(env, "PET_NPROC_PER_NODE"), per_device) >= 0;
+    const char *processes = env_get(env, "PET_NPROC_PER_NODE");
+    found->gpus_auto = text_index(processes, LIST_OF("auto", "gpu", "cpu", "xpu", "npu", "mlu", "musa")) >= 0;
     if (found->gpus_auto ||
         variable_count(env, "PET_NPROC_PER_NODE", 1, MAX_SLOTS, &found->gpus_per_node, error))
         return true;
@@ -108,8 +104,10 @@ static bool read_training_pod(const struct table *env, struct surroundings *foun
     if (!found->master_port)
         found->master_port = DEFAULT_MASTER_PORT;
     /* A rendezvous deals out the places itself. */
-    return found->elastic_nodes ||
-           (read_node_rank(env, nodes, found, error) && check_world(env, found, error));
+    if (found->elastic_nodes || (asks_for_rendezvous(env) && !env_nonempty(env, "PET_NODE_RANK")))
+        return true;
+    return read_node_rank(env, nodes, found, error) &&
+           (asks_for_rendezvous(env) || check_world(env, found, error));
 }
 
 static bool read_pod(const struct table *env, enum nesting nesting, struct surroundings *found,

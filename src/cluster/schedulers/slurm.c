@@ -191,6 +191,17 @@ static struct layout_names step_layout(const struct table *env)
     };
 }
 
+/* One mask stands for each of the node's tasks, or for all of them. */
+static bool has_own_cpus(const struct table *env)
+{
+    const char *list = env_nonempty(env, "SLURM_CPU_BIND_LIST");
+    struct words masks = text_split(list ? list : "", ",");
+    for (size_t i = 1; i < masks.count; i++)
+        if (!text_equal(masks.items[i], masks.items[0]))
+            return true;
+    return false;
+}
+
 static bool read_step(const struct table *env, struct surroundings *found, struct error *error)
 {
     struct layout_names names = step_layout(env);
@@ -203,6 +214,8 @@ static bool read_step(const struct table *env, struct surroundings *found, struc
         !read_place(env, names, found, error))
         return false;
     found->is_task = true;
+    found->step_name = text_format("%s.%s", found->job_id, env_get(env, "SLURM_STEP_ID"));
+    found->is_pinned = has_own_cpus(env);
     found->description = "an srun task";
     if (found->world_size > 1)
         found->role = found->world_size == found->nodes ? ROLE_NODE : ROLE_RANK;
@@ -279,6 +292,7 @@ static void identify_job(const struct table *env, int64_t step, struct surroundi
     found->array_index = env_nonempty(env, "SLURM_ARRAY_TASK_ID");
     number_parse_count(env_get(env, "SLURM_RESTART_COUNT"), 0, INT32_MAX, &found->requeues);
     found->batch_script = text_equal(env_get(env, "ENVIRONMENT"), "BATCH");
+    found->is_on_node = env_nonempty(env, "SLURMD_NODENAME");
     found->master_port = FIXED_PORT_FIRST + (int)((step + 1 + text_hash(found->job_id)) % FIXED_PORT_COUNT);
 }
 
@@ -328,9 +342,13 @@ const struct scheduler scheduler_slurm = {
     .read_state = slurm_record_state,
     .is_in_doubt = slurm_resources_in_doubt,
     .correct = slurm_record_correct,
+    .show_step = LIST_OF("scontrol", "--oneliner", "show", "step"),
+    .is_task_in_doubt = slurm_resources_task_in_doubt,
+    .correct_task = slurm_record_correct_task,
     .signals_whole_step = true,
     .missing_task = "an srun task, but SLURM_JOB_ID, SLURM_STEP_ID and SLURM_PROCID do not name one",
     .gpus_per_node_option = "--gpus-per-node",
     .gpus_per_task_option = "--gpus-per-task",
+    .cpus_option = "--cpus-per-task or --cpus-per-gpu",
     .mpi_advice = "give srun --mpi=pmix or --mpi=pmi2",
 };

@@ -79,3 +79,10 @@ void slurm_record_correct(const char *text, const struct table *env, const struc
     else if (held.most)
         table_set(variables, "SLURM_GPUS_ON_NODE", number_format_int(held.most));
 }
+
+void slurm_record_correct_task(const char *text, struct correction *found)
+{
+    int total = slurm_resources_count(shown_field(text, "TresPerStep"));
+    if (total && !slurm_resources_count(shown_field(text, "TresPerNode")))
+        table_set(&found->variables, "SLURM_GPUS", number_format_int(total));
+}

@@ -8,4 +8,6 @@ bool slurm_record_state(const char *text, struct job_state *state);
 void slurm_record_correct(const char *text, const struct table *env, const struct surroundings *job,
                           struct correction *found);
 
+void slurm_record_correct_task(const char *text, struct correction *found);
+
 #endif

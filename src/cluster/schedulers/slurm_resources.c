@@ -136,6 +136,13 @@ bool slurm_resources_in_doubt(const struct table *env, const struct surroundings
     return job->gpus_per_node != on_node || (tasks > 1 && tasks != on_node);
 }
 
+/* In 22.05, `srun --gpus` leaves no variable, and may split the total in any way. */
+bool slurm_resources_task_in_doubt(const struct table *env, const struct surroundings *task)
+{
+    return task->gpus_per_node && !task->gpus_per_task && !env_nonempty(env, "SLURM_GPUS_PER_NODE") &&
+           !env_nonempty(env, "SLURM_GPUS");
+}
+
 /* Slurm gives a batch script all its node's GPUs, so a shorter list is the script's own choice. */
 static void read_mask(const struct table *env, int on_node, struct surroundings *found)
 {

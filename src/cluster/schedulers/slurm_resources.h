@@ -11,4 +11,6 @@ bool slurm_resources_in_doubt(const struct table *env, const struct surroundings
  */
 int slurm_resources_count(const char *list);
 
+bool slurm_resources_task_in_doubt(const struct table *env, const struct surroundings *task);
+
 #endif

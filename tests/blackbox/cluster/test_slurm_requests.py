@@ -13,19 +13,22 @@ pytestmark = pytest.mark.heavy
 REFUSED = 0
 WORKER = ["--", "sh", "-c", 'echo "$RANK $WORLD_SIZE $LOCAL_RANK $CUDA_VISIBLE_DEVICES" >>seen']
 
+# The world in the job's shell, and then, where it differs, with trainrun as each task of an srun.
 REQUESTS = {
     "-N1": 1, "-N2": 2, "-N1 -n4": 4, "-N2 --ntasks-per-node=3": 6, "-N2 -n4": 4, "-N2 -c4": 2,
     "-N1 --gres=gpu": 1, "-N1 --gres=gpu:3": 3, "-N2 --gres=gpu:4": 8, "-N3 --gres=gpu:2 -c8": 6,
     "-N2 --gres=gpu:2 --ntasks-per-node=2": 4, "-N2 --gres=gpu:4 --ntasks-per-node=1": 8,
     "-N2 --gres=gpu:2 --mem=100": 4, "-N2 --gres=gpu:2 --mem-per-cpu=100": 4, "-N2 --gres=gpu:2 --mem-per-gpu=100": 4,
-    "-N2 --gres=gpu:2 --cpus-per-gpu=2": 4, "-N2 --gres=gpu:4 --ntasks-per-node=3": REFUSED,
+    "-N2 --gres=gpu:2 --cpus-per-gpu=2": 4, "-N2 --gres=gpu:4 --ntasks-per-node=3": (REFUSED, 6),
+    "-N2 --gres=gpu:fake:2": 4, "-N2 --gpus-per-node=fake:3": 6, "-N1 --gpus=fake:2": 2,
     "-N2 --gpus-per-node=3": 6, "-N2 --gpus-per-node=2 --ntasks-per-node=2 -c2": 4,
-    "-N2 --gpus-per-node=2 --cpus-per-gpu=2": 4,
+    "-N2 --gpus-per-node=2 --cpus-per-gpu=2": 4, "-N1 -n2 --gpus=2": 2, "-N2 -w node[2-3] --gpus-per-node=1": 2,
     "--gpus=3 -N1": 3, "-N2 --gpus=8": 8, "-N2 --gpus=6": REFUSED, "-N2 --gpus=8 --ntasks-per-gpu=1": 8,
     "-N2 --ntasks-per-node=1 --gpus-per-task=4": 8, "-N2 --ntasks-per-node=2 --gpus-per-task=1": 4,
-    "-n8 --gpus-per-task=1": 8, "-n6 --gpus-per-task=1": REFUSED,
-    "-N2 --exclusive": 8, "-N2 --exclusive --gres=gpu:2": 8, "-N2 --exclusive --gpus=4": 4,
+    "-n8 --gpus-per-task=1": 8, "-n6 --gpus-per-task=1": (REFUSED, 6), "-N1 -n1 --gpus-per-task=2 -c4": 2,
+    "-N2 --exclusive": 8, "-N2 --exclusive --gres=gpu:2": (8, 4), "-N2 --exclusive --gpus=4": 4,
     "-N2 --exclusive --gpus-per-node=2": 4, "-N2 --exclusive --ntasks-per-node=2 --gres=gpu:2": 4,
+    "-N1 --gres=shard:2": 1, "-N2 --gres=shard:2": 2,
 }
 
 
@@ -34,20 +37,54 @@ def seen(box):
     return sorted(line.split() for line in path.read_text().splitlines()) if path.exists() else []
 
 
-@pytest.mark.parametrize("shell", ["batch", "salloc"])
-@pytest.mark.parametrize("request_, world", REQUESTS.items())
-def test_one_world_of_the_right_size_or_one_refusal(cluster, shell, request_, world):
-    if shell == "batch":
-        status = cluster.finished(cluster.submit(script_of(WORKER), *request_.split()))["ExitCode"].split(":")[0]
-        output = cluster.output()
-    else:
-        done = cluster.call("salloc", *request_.split(), TRAINRUN, *WORKER)
-        status, output = str(done.returncode), done.stderr
+def in_batch_script(cluster, request_):
+    status = cluster.finished(cluster.submit(script_of(WORKER), *request_))["ExitCode"].split(":")[0]
+    return int(status), cluster.output()
+
+
+def in_salloc(cluster, request_):
+    done = cluster.call("salloc", *request_, TRAINRUN, *WORKER)
+    return done.returncode, done.stderr
+
+
+def in_pty_shell(cluster, request_):
+    keyboard, terminal = os.openpty()
+    shell = cluster.box.spawn([cluster.enter, "login", "srun", *request_, "--pty", "bash", "--norc"],
+                              env={"PS1": "ready>"}, stdin=terminal, stdout=terminal, stderr=terminal)
+    read_until(keyboard, "ready>")
+    os.write(keyboard, f"{shlex.join([TRAINRUN, *WORKER])} 2>errors; exit\n".encode())
+    status = shell.wait(60)
+    os.close(keyboard)
+    os.close(terminal)
+    return status, (cluster.box.path / "errors").read_text()
+
+
+def as_tasks(cluster, request_):
+    done = cluster.call("srun", *request_, TRAINRUN, *WORKER)
+    return done.returncode, done.stderr
+
+
+@pytest.mark.parametrize("launch", [in_batch_script, in_salloc, in_pty_shell, as_tasks])
+@pytest.mark.parametrize("request_", REQUESTS)
+def test_one_world_of_the_right_size_or_one_refusal(cluster, launch, request_):
+    worlds = REQUESTS[request_]
+    world = worlds if isinstance(worlds, int) else worlds[launch is as_tasks]
+    status, output = launch(cluster, request_.split())
     ranks = seen(cluster.box)
-    assert (status, output.count("trainrun: error")) == (("0", 0) if world else ("2", 1)), output
+    refusals = {line for line in output.splitlines() if "trainrun: error" in line}
+    assert (status, len(refusals)) == ((0, 0) if world else (2, 1)), output
     assert [rank[:2] for rank in ranks] == [[str(rank), str(world)] for rank in range(world)], output
-    if "gpu" in request_ or "exclusive" in request_:
-        assert all(int(local_rank) < len(mask.split(",")) for _, _, local_rank, mask in ranks)
+    # The user's own srun may show each task only its own GPU, and that earns a warning.
+    if ("gpu" in request_ or "exclusive" in request_) and "cannot use its local rank" not in output:
+        assert all(int(local_rank) < len(mask.split(",")) for _, _, local_rank, mask in ranks), output
+
+
+def test_a_batch_script_is_written_for_a_folder_with_a_percent_sign(cluster):
+    folder = cluster.box.path / "50%sparse"
+    folder.mkdir()
+    script = cluster.ok(TRAINRUN, "--sbatch", "--", "echo", "trained", cwd=folder)
+    cluster.ok("sbatch", "--wait", input=script, cwd=folder)
+    assert ["trained" in path.read_text().splitlines() for path in folder.glob("echo-*.out")] == [True]
 
 
 def test_what_an_outer_job_asked_for_is_ignored(cluster):
@@ -63,21 +100,6 @@ def test_two_commands_with_masks_of_their_own_run_side_by_side(cluster):
     job = cluster.submit(f"#!/bin/sh\nCUDA_VISIBLE_DEVICES=0,1 {line} &\nCUDA_VISIBLE_DEVICES=2,3 {line}\n",
                          "--gres=gpu:4")
     assert cluster.finished(job)["JobState"] == "COMPLETED" and seen(cluster.box) == [["0,1"]] * 2 + [["2,3"]] * 2
-
-
-@pytest.mark.parametrize("request_, world", [("-N1 -n2 --gpus=2", 2), ("-N2 --ntasks-per-node=2 --gres=gpu:2", 4)])
-def test_a_command_typed_in_a_pty_shell_starts_the_whole_world(cluster, request_, world):
-    keyboard, terminal = os.openpty()
-    shell = cluster.box.spawn([cluster.enter, "login", "srun", *request_.split(), "--pty", "bash", "--norc"],
-                              env={"PS1": "ready>"}, stdin=terminal, stdout=terminal, stderr=terminal)
-    read_until(keyboard, "ready>")
-    os.write(keyboard, f"{shlex.join([TRAINRUN, *WORKER])}; echo status $?.\n".encode())
-    read_until(keyboard, "status 0.")
-    os.write(keyboard, b"exit\n")
-    assert shell.wait(60) == 0
-    assert [rank[:2] for rank in seen(cluster.box)] == [[str(rank), str(world)] for rank in range(world)]
-    os.close(keyboard)
-    os.close(terminal)
 
 
 def test_tasks_under_pty_that_each_run_trainrun_are_still_ranks(cluster):

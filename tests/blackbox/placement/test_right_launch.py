@@ -1,6 +1,7 @@
 """Surroundings in which a launch could quietly be the wrong one. test_slurm_requests.py meets the real Slurm."""
 
 import json
+import socket
 
 import pytest
 
@@ -93,9 +94,9 @@ def test_a_recipes_own_count_never_shrinks_the_hosts(box):
     assert "the hosts have 4 slots" in box.refused("--hosts", "a:4,b:4", "r.yaml")
 
 
-def run_stage(box, variables):
+def run_stage(box, variables, hosts="a:4,b:2"):
     box.recorder()
-    argv = box.plan("--hosts", "a:4,b:2", "--devices", "cpu", "--", "worker", env={"PATH": box.path / "bin"})["argv"]
+    argv = box.plan("--hosts", hosts, "--devices", "cpu", "--", "worker", env={"PATH": box.path / "bin"})["argv"]
     stage = [word.replace("<master_port>", "1") for word in argv[argv.index("--stage"):]]
     return box.run(*stage, env={**open_mpi_rank(5, 6, 2), **variables})
 
@@ -116,3 +117,39 @@ def test_gpus_are_found_where_a_sandbox_shows_only_their_device_files(box):
         machine.write(f"/dev/{name}")
     done = box.ok("--dry-run=json", "--sysroot", machine, "--nproc-per-node", "auto", "--", "w")
     assert json.loads(done.stdout)["values"]["world_size"] == 2
+
+
+def test_a_rank_on_another_of_the_plans_hosts_does_not_start(box):
+    done = run_stage(box, {}, f"{socket.gethostname()}:4,b:2")
+    assert (done.returncode, box.records()) == (2, []) and "planned for b" in done.stderr
+
+
+def test_a_task_asks_how_a_total_of_gpus_was_split(box):
+    env = slurm_task(SLURM_NTASKS=2, SLURM_STEP_TASKS_PER_NODE="1(x2)", SLURM_PROCID=1, SLURM_LOCALID=0,
+                     SLURM_GPUS_ON_NODE=4)
+    slurm_says(box, "TresPerStep=cpu:2,gres:gpu:6")
+    assert "not spread evenly" in box.refused("--", "w", env=env)
+    assert box.plan("--rdzv-backend", "c10d", "--nproc-per-node", 4, "w.py", env=env)["launcher"] == "torchrun"
+    slurm_says(box, "TresPerStep=cpu:2,gres:gpu:8")
+    assert box.plan("--", "w", env=env)["values"]["world_size"] == 8
+
+
+def test_only_one_layer_divides_the_cpus(box):
+    start = ["--sysroot", FakeMachine(box.path / "root").cpus(cores=8).allowed(range(2, 4)), "--bind", "cores"]
+    assert "--cpu-bind=none" in box.plan(*start, "--", "w", env=slurm_shell(SLURM_NTASKS_PER_NODE=4))["argv"]
+    done = box.ok("--dry-run", *start, "--", "w", env=slurm_task(SLURM_CPU_BIND_LIST="0x03,0x0C,0x30,0xC0"))
+    assert "taskset" not in done.stdout and "OMP_NUM_THREADS=2" in done.stdout
+
+
+def test_a_batch_job_on_one_node_needs_no_srun(box):
+    box.recorder()
+    env = slurm_shell(SLURM_JOB_NODELIST="n1", SLURM_JOB_NUM_NODES=1, PATH=box.path / "bin")
+    box.ok("--", "worker", env=env)
+    assert [record["env"]["RANK"] for record in box.records()] == list("0123")
+    assert box.plan("--", "worker", env={**env, "SLURMD_NODENAME": "n1"})["launcher"] == "local"
+
+
+@pytest.mark.parametrize("cpus, warns", [("1(x2)", True), ("4(x2)", False)])
+def test_ranks_that_share_a_cpu_are_warned_of(box, cpus, warns):
+    done = box.ok("-q", "--dry-run", "--", "w", env=slurm_shell(SLURM_JOB_CPUS_PER_NODE=cpus))
+    assert ("4 ranks share 1 CPU " in done.stderr) == warns

@@ -38,9 +38,9 @@ static void every_field_arrives(void **state)
      * padding is zero. Whatever the encoding leaves out then differs in the last assertion. */
     static struct rank_extras extras[2];
     static struct node_work sent = {
-        "slurm", 8,       "4(x2)", 4,         true,      "n1",     "29500", "0,1",
-        true,    "/root", "logs",  "records", "warning", "ticket", true,    {.counts_processes = false},
-        {0},     extras,  2,       {0}};
+        "slurm", 8,      "4(x2)", "a,b",  4,         true,      true,     "n1", "29500",
+        "0,1",   true,   "/root", "logs", "records", "warning", "ticket", true, {.counts_processes = false},
+        {0},     extras, 2,       {0}};
     const char *rank = placeholder_marker(PLACEHOLDER_RANK);
     sent.env = *fake_env(text_format("A=%s B==%%{rank}", rank));
     sent.worker = words_of(text_format("w : --mca ${local_rank} -- 5%% x%s", rank));
@@ -60,6 +60,7 @@ static void every_field_arrives(void **state)
     same_text(sent.record_folder, &arrived.record_folder);
     same_text(sent.warning_file, &arrived.warning_file);
     same_text(sent.node_sizes, &arrived.node_sizes);
+    same_text(sent.node_names, &arrived.node_names);
     same_text(sent.ticket, &arrived.ticket);
     assert_string_equal(describe_env(&arrived.env), describe_env(&sent.env));
     assert_string_equal(words_join(arrived.worker, "\n"), words_join(sent.worker, "\n"));
