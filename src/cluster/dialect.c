@@ -62,7 +62,7 @@ bool dialect_read(const struct dialect *dialect, const struct table *env, struct
     if (!read_counts(env, dialect, found, error) || !check_counts(env, dialect, found, error))
         return false;
     infer_nodes(found);
-    found->is_pinned = dialect->pinning && env_nonempty(env, dialect->pinning);
+    found->is_pinned = dialect->is_pinned && dialect->is_pinned(env);
     const char *job = dialect->job ? env_nonempty(env, dialect->job) : NULL;
     if (job)
         found->master_port = FIXED_PORT_FIRST + (int)(text_hash(job) % FIXED_PORT_COUNT);

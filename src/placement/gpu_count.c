@@ -125,7 +125,8 @@ static bool read_grant(const struct placer *placer, int *granted)
 {
     const struct surroundings *job = placer->surroundings;
     bool uneven = false;
-    int tasks = job->role == ROLE_ALLOCATION ? most_slots(job->hosts, &uneven) : 0;
+    bool counts_tasks = job->role == ROLE_ALLOCATION || (job->is_inside_step && !job->gpus_per_node);
+    int tasks = counts_tasks ? most_slots(job->hosts, &uneven) : 0;
     if (job->own_mask && !job->uneven_gpus) {
         *granted = job->gpus_in_mask;
         notice_add(&placer->placement->notices, NOTICE_NOTE,

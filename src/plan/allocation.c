@@ -25,8 +25,8 @@ bool allocation_confirm(struct planner *planner, struct surroundings *job)
     const struct scheduler *scheduler = job->scheduler;
     if (job->role == ROLE_NODE && job->is_task)
         return confirm_task(planner, job);
-    if (job->role != ROLE_ALLOCATION || job->is_inside_step || !request->show_job ||
-        !scheduler->is_in_doubt || !scheduler->is_in_doubt(request->machine.env, job))
+    if (job->role != ROLE_ALLOCATION || !request->show_job || !scheduler->is_in_doubt ||
+        !scheduler->is_in_doubt(request->machine.env, job))
         return true;
     const char *text = request->show_job(job);
     if (!text) {

@@ -11,7 +11,7 @@ struct dialect {
     const char *rank, *local_rank, *world_size; /* all three make a rank */
     const char *local_size, *node_rank, *nodes; /* each may be NULL */
     const char *job;                            /* has one value throughout a job, and another in the next */
-    const char *pinning; /* is set where the engine gave the rank CPUs of its own; may be NULL */
+    bool (*is_pinned)(const struct table *env); /* whether the rank has CPUs of its own; may be NULL */
     bool is_mpi;
     bool sets_master;      /* the engine chooses MASTER_ADDR and MASTER_PORT */
     const char *variables; /* all that mark a rank, each followed by a blank; a final `*` is any ending */

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "trainrun/base/env.h"
 #include "trainrun/base/number.h"
 
 static const struct dialect open_mpi = {
@@ -28,6 +29,12 @@ static const struct dialect open_mpi = {
         "PMIX_SERVER_* PMIX_DSTORE_* PMIX_GDS_MODULE PMIX_SECURITY_MODE PMIX_BFROP_BUFFER_TYPE PMIX_VERSION ",
 };
 
+static bool is_pinned_by_intel(const struct table *env)
+{
+    return env_nonempty(env, "I_MPI_PIN_INFO") &&
+           text_index(env_get(env, "I_MPI_PIN"), LIST_OF("0", "no", "off", "disable")) < 0;
+}
+
 static const struct dialect hydra = {
     .name = "hydra",
     .description = "a rank of Hydra",
@@ -35,7 +42,7 @@ static const struct dialect hydra = {
     .local_rank = "MPI_LOCALRANKID",
     .world_size = "PMI_SIZE",
     .local_size = "MPI_LOCALNRANKS",
-    .pinning = "I_MPI_PIN_INFO",
+    .is_pinned = is_pinned_by_intel,
     .is_mpi = true,
     .variables = "PMI_RANK PMI_SIZE PMI_FD PMI_PORT PMI_ID PMI_JOBID PMI_HOSTNAME MPI_LOCALRANKID "
                  "MPI_LOCALNRANKS HYDI_CONTROL_FD ",
@@ -194,7 +201,7 @@ static struct engine_route route(const struct engine_request *request, struct wo
 
 static bool starts_with_own_host(const struct table *env)
 {
-    return mpi_flavor(env) == MPI_FLAVOR_OPENMPI5;
+    return mpi_flavor(env) == MPI_FLAVOR_OPENMPI4;
 }
 
 const struct engine engine_mpirun = {

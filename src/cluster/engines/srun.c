@@ -39,7 +39,8 @@ static void add_gpus(const struct engine_request *request, struct engine_command
     int gpus = request->wants_gpus ? request->world->ranks_per_node : 0;
     if (request->surroundings->job_id)
         gpus = request->surroundings->gpus_per_node;
-    if (!gpus || request->world->uneven)
+    /* A job of shards holds no GPU that a step could ask for. */
+    if (!gpus || request->world->uneven || env_nonempty(request->env, "SLURM_SHARDS_ON_NODE"))
         return;
     /* An exclusive job holds more GPUs than it asked for, but its steps inherit only the request. */
     words_add(&command->words, text_format("--gpus-per-node=%d", gpus));

@@ -245,13 +245,15 @@ static bool is_in_terminal_shell(const struct table *env)
            !text_equal(env_get(env, "SLURM_TASK_PID"), number_format_int(getpgrp()));
 }
 
-/* On one node, the ranks can simply start there. */
+/* On one node, the ranks can simply start there, unless the shell has only one task's GPUs. */
 static void take_for_shell(struct surroundings *found)
 {
-    found->role = found->nodes == 1 ? ROLE_ALONE : ROLE_ALLOCATION;
+    found->role = found->nodes == 1 && !found->gpus_per_task ? ROLE_ALONE : ROLE_ALLOCATION;
     found->description = text_format("a shell in Slurm job %s", found->job_id);
     found->is_task = false;
     found->is_inside_step = true;
+    if (found->gpus_per_task)
+        found->gpus_per_node = found->gpus_per_task * found->local_size;
     found->world_size = found->local_size = 0;
     found->node_rank = -1;
 }

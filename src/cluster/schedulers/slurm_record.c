@@ -68,11 +68,15 @@ void slurm_record_correct(const char *text, const struct table *env, const struc
     struct held held = gpus_held(text);
     int per_node = slurm_resources_count(shown_field(text, "TresPerNode"));
     int total = slurm_resources_count(shown_field(text, "TresPerJob"));
+    /* A shell that is a step goes by its own node, which misleads only where a total was split. */
+    const char *count = job->is_inside_step ? "SLURM_GPUS_ON_NODE" : "SLURM_GPUS_PER_NODE";
+    if (job->is_inside_step && job->gpus_per_node && !total)
+        return;
     /* An exclusive job holds more than it asked for. */
     if (per_node && job->hosts.items[0].slots == per_node)
-        table_set(variables, "SLURM_GPUS_PER_NODE", number_format_int(per_node));
+        table_set(variables, count, number_format_int(per_node));
     else if (total && total % job->nodes == 0 && total / job->nodes <= held.least)
-        table_set(variables, "SLURM_GPUS_PER_NODE", number_format_int(total / job->nodes));
+        table_set(variables, count, number_format_int(total / job->nodes));
     else if (held.least != held.most)
         found->uneven_gpus =
             text_format("the nodes of %s hold from %d to %d GPUs", job->description, held.least, held.most);

@@ -131,6 +131,10 @@ int slurm_resources_count(const char *list)
 bool slurm_resources_in_doubt(const struct table *env, const struct surroundings *job)
 {
     int on_node = 0, tasks = job->hosts.items[0].slots;
+    /* The job's record is no guide to a shell that has only some of its nodes. */
+    if (job->is_inside_step)
+        return !job->gpus_per_task &&
+               text_equal(env_get(env, "SLURM_JOB_NUM_NODES"), number_format_int(job->nodes));
     if (!number_parse_count(env_get(env, "SLURM_GPUS_ON_NODE"), 0, MAX_SLOTS, &on_node))
         return !job->batch_script && !env_nonempty(env, "SLURM_GPUS_PER_NODE") && !job->gpus_per_task;
     return job->gpus_per_node != on_node || (tasks > 1 && tasks != on_node);

@@ -54,7 +54,7 @@ def test_a_job_restarts_under_intel_mpi(cluster):
 def test_the_master_is_rank_0s_host_when_trainrun_runs_on_the_second(cluster, flavor):
     use_mpi(cluster.box, flavor)
     cluster.box.recorder()
-    cluster.ok(TRAINRUN, "--hosts", "node1:2,node2:1", "--", "worker", host="node2")
+    cluster.ok(TRAINRUN, "--hosts", "node1:2,node2:1", "--forward", "RECORDS", "--", "worker", host="node2")
     records = cluster.box.records()
     assert [record["env"]["MASTER_ADDR"] for record in records] == [records[0]["host"]] * 3
     assert sorted(record["host"] for record in records) == ["node1", "node1", "node2"]

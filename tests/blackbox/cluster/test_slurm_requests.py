@@ -7,27 +7,30 @@ import pytest
 
 from supervised import read_until
 from support import TRAINRUN
-from testbed import script_of
+from testbed import NEWER_SLURM, script_of
 
 pytestmark = pytest.mark.heavy
 REFUSED = 0
 WORKER = ["--", "sh", "-c", 'echo "$RANK $WORLD_SIZE $LOCAL_RANK $CUDA_VISIBLE_DEVICES" >>seen']
 
-# The world in the job's shell, and then, where it differs, with trainrun as each task of an srun.
+# The world; or the worlds in a batch script or salloc, in a pty shell, and with trainrun as each task of an srun.
 REQUESTS = {
     "-N1": 1, "-N2": 2, "-N1 -n4": 4, "-N2 --ntasks-per-node=3": 6, "-N2 -n4": 4, "-N2 -c4": 2,
     "-N1 --gres=gpu": 1, "-N1 --gres=gpu:3": 3, "-N2 --gres=gpu:4": 8, "-N3 --gres=gpu:2 -c8": 6,
     "-N2 --gres=gpu:2 --ntasks-per-node=2": 4, "-N2 --gres=gpu:4 --ntasks-per-node=1": 8,
     "-N2 --gres=gpu:2 --mem=100": 4, "-N2 --gres=gpu:2 --mem-per-cpu=100": 4, "-N2 --gres=gpu:2 --mem-per-gpu=100": 4,
-    "-N2 --gres=gpu:2 --cpus-per-gpu=2": 4, "-N2 --gres=gpu:4 --ntasks-per-node=3": (REFUSED, 6),
+    "-N2 --gres=gpu:2 --cpus-per-gpu=2": 4, "-N2 --gres=gpu:4 --ntasks-per-node=3": (REFUSED, REFUSED, 6),
     "-N2 --gres=gpu:fake:2": 4, "-N2 --gpus-per-node=fake:3": 6, "-N1 --gpus=fake:2": 2,
     "-N2 --gpus-per-node=3": 6, "-N2 --gpus-per-node=2 --ntasks-per-node=2 -c2": 4,
     "-N2 --gpus-per-node=2 --cpus-per-gpu=2": 4, "-N1 -n2 --gpus=2": 2, "-N2 -w node[2-3] --gpus-per-node=1": 2,
     "--gpus=3 -N1": 3, "-N2 --gpus=8": 8, "-N2 --gpus=6": REFUSED, "-N2 --gpus=8 --ntasks-per-gpu=1": 8,
     "-N2 --ntasks-per-node=1 --gpus-per-task=4": 8, "-N2 --ntasks-per-node=2 --gpus-per-task=1": 4,
-    "-n8 --gpus-per-task=1": 8, "-n6 --gpus-per-task=1": (REFUSED, 6), "-N1 -n1 --gpus-per-task=2 -c4": 2,
-    "-N2 --exclusive": 8, "-N2 --exclusive --gres=gpu:2": (8, 4), "-N2 --exclusive --gpus=4": 4,
+    "-n8 --gpus-per-task=1": 8, "-n6 --gpus-per-task=1": (REFUSED, REFUSED, 6), "-N1 -n1 --gpus-per-task=2 -c4": 2,
+    "-N2 --exclusive": (8, 8, 2), "-N2 --exclusive --gres=gpu:2": (8, 4, 4),
+    "-N2 --exclusive --gpus=4": (4, 4, REFUSED),
     "-N2 --exclusive --gpus-per-node=2": 4, "-N2 --exclusive --ntasks-per-node=2 --gres=gpu:2": 4,
+    # 22.05 does not tell a shell that it sees one task's GPU alone.
+    "-N1 -n2 --gpus-per-task=1": (2, 2 if NEWER_SLURM else REFUSED, 2),
     "-N1 --gres=shard:2": 1, "-N2 --gres=shard:2": 2,
 }
 
@@ -68,14 +71,14 @@ def as_tasks(cluster, request_):
 @pytest.mark.parametrize("request_", REQUESTS)
 def test_one_world_of_the_right_size_or_one_refusal(cluster, launch, request_):
     worlds = REQUESTS[request_]
-    world = worlds if isinstance(worlds, int) else worlds[launch is as_tasks]
+    world = worlds if isinstance(worlds, int) else worlds[{in_pty_shell: 1, as_tasks: 2}.get(launch, 0)]
     status, output = launch(cluster, request_.split())
     ranks = seen(cluster.box)
     refusals = {line for line in output.splitlines() if "trainrun: error" in line}
     assert (status, len(refusals)) == ((0, 0) if world else (2, 1)), output
     assert [rank[:2] for rank in ranks] == [[str(rank), str(world)] for rank in range(world)], output
     # The user's own srun may show each task only its own GPU, and that earns a warning.
-    if ("gpu" in request_ or "exclusive" in request_) and "cannot use its local rank" not in output:
+    if ("gpu" in request_ or world == 8) and "cannot use its local rank" not in output:
         assert all(int(local_rank) < len(mask.split(",")) for _, _, local_rank, mask in ranks), output
 
 
