@@ -42,6 +42,20 @@ foreach(source IN LISTS suites)
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 5)
   endif()
 endforeach()
+if(NOT TRAINRUN_SANITIZE)
+  # Again on the newer Slurm, less the tests that cross nodes by ssh and most of those that wait for PyTorch.
+  foreach(name slurm_requests cluster one_job cluster_random_faults)
+    add_test(NAME blackbox.${name}.slurm24
+             COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/blackbox/cluster/test_${name}.py"
+                     -k "sbatch or not (hosts or habana or openmpi or hydra or horovod or pytorch)")
+    set_tests_properties(blackbox.${name}.slurm24 PROPERTIES TIMEOUT 1200
+                         ENVIRONMENT "TRAINRUN_BINARY=$<TARGET_FILE:trainrun>;TRAINRUN_TEST_SLURM=24.11")
+  endforeach()
+endif()
+if(NOT TRAINRUN_SANITIZE)
+  # The longest start first, so that no core is idle at the end.
+  set_tests_properties(blackbox.one_job blackbox.one_job.slurm24 blackbox.cluster PROPERTIES COST 100)
+endif()
 # It puts a trainrun in /usr/bin for a while, where other tests must not find one.
 set_tests_properties(blackbox.install PROPERTIES RUN_SERIAL ON)
 

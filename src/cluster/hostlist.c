@@ -55,9 +55,6 @@ bool hostlist_check_name(const char *name, struct error *error)
 {
     if (!isalnum((unsigned char)*name) || name[strspn(name, NAME_CHARACTERS)]) {
         FAIL(error, "'%s' is not a host name", name);
-        /* Open MPI 4 crashes on USER@HOST in a list of hosts. */
-        if (strchr(name, '@'))
-            return HELP(error, "name the user in ~/.ssh/config instead");
         return HELP(error, "a name starts with a letter or digit, and goes on with those, '.', '-' and '_'");
     }
     return strlen(name) <= LONGEST_NAME || too_long(error);

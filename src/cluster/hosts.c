@@ -19,7 +19,8 @@ struct roster {
     struct table places;   /* a name's index in `hosts` */
     struct words expanded; /* all that ranges gave, so that the limit holds across entries */
     const char *first_entry;
-    bool stated; /* the entries have slots */
+    const char *user; /* of the entry being added */
+    bool stated;      /* the entries have slots */
     size_t total;
 };
 
@@ -31,8 +32,11 @@ static bool add_host(struct roster *roster, const char *name, int slots, struct 
         if (place == MAX_HOSTS)
             return FAIL(error, "more hosts than the limit of %d", MAX_HOSTS);
         table_set(&roster->places, name, memcpy(NEW(size_t), &place, sizeof place));
-        APPEND(roster->hosts.items, roster->hosts.count, (struct host){name, 0});
+        APPEND(roster->hosts.items, roster->hosts.count, (struct host){name, 0, roster->user});
     }
+    const char *user = roster->hosts.items[place].user;
+    if ((user || roster->user) && !text_equal(user, roster->user))
+        return FAIL(error, "'%s' is named with two different users", name);
     roster->hosts.items[place].slots += slots;
     roster->total += (size_t)slots;
     if (roster->hosts.items[place].slots > MAX_SLOTS)
@@ -73,7 +77,15 @@ static bool check_same_form(struct roster *roster, const char *names, bool state
     return HELP(error, "give the slots of every host, or of none");
 }
 
-/* Adds "names" or "names:N". `slots` is what a host file's line says elsewhere, or 0. */
+/* It ends up among ssh's words, so it must not look like an option. */
+static bool is_user_name(const char *name)
+{
+    struct error ignored;
+    return hostlist_check_name(name + (*name == '_'), &ignored);
+}
+
+/* Adds "names" or "names:N", with or without "user@". `slots` is what a host file's line says elsewhere, or
+ * 0. */
 static bool add_entry(struct roster *roster, const char *entry, int slots, struct error *error)
 {
     const char *colon = strchr(entry, ':');
@@ -86,7 +98,11 @@ static bool add_entry(struct roster *roster, const char *entry, int slots, struc
     if (colon && !parse_slots(colon + 1, entry, &slots, error))
         return false;
     const char *names = colon ? text_slice(entry, (size_t)(colon - entry)) : entry;
-    return add_names(roster, names, slots ? slots : 1, error) &&
+    const char *at = strchr(names, '@');
+    roster->user = at ? text_slice(names, (size_t)(at - names)) : NULL;
+    if (at && !is_user_name(roster->user))
+        return FAIL(error, "'%s' is not a user's name", roster->user);
+    return add_names(roster, at ? at + 1 : names, slots ? slots : 1, error) &&
            check_same_form(roster, names, slots > 0, error);
 }
 
@@ -148,7 +164,10 @@ struct fields {
 static bool parse_field(const char *word, struct fields *fields, struct error *error)
 {
     bool is_most = text_starts_with(word, "max_slots=") || text_starts_with(word, "max-slots=");
-    if (!is_most && !text_starts_with(word, "slots=")) {
+    /* Open MPI has three names for them. */
+    bool is_slots = text_starts_with(word, "slots=") || text_starts_with(word, "count=") ||
+                    text_starts_with(word, "cpu=");
+    if (!is_most && !is_slots) {
         FAIL(error, "unexpected '%s' after the host's name", word);
         return HELP(error, LINE_FORMS);
     }
@@ -203,6 +222,14 @@ bool hosts_parse_file(const struct source *source, struct hosts *hosts, struct e
     }
     *hosts = finish(&roster);
     return true;
+}
+
+const struct host *hosts_with_user(struct hosts hosts)
+{
+    for (size_t i = 0; i < hosts.count; i++)
+        if (hosts.items[i].user)
+            return &hosts.items[i];
+    return NULL;
 }
 
 const char *hosts_format_list(struct hosts hosts)

@@ -106,10 +106,19 @@ static const char *with_value(struct config_text option)
     return text_format("%s %s", option.origin.name, option.value);
 }
 
-/* They ask for services of torchrun's agent. */
+static bool is_torchruns_line(const struct config *config)
+{
+    for (const struct config_row *row = config_rows; row->option.name; row++)
+        if (row->traits & (CONFIG_SUPERVISES | CONFIG_PLACES) && !(row->traits & CONFIG_OF_TORCHRUN) &&
+            !(row->traits & CONFIG_MODE) && config_asked(config_origin_of(config, row)))
+            return false;
+    return config_flag_with(config, CONFIG_RESTATED | CONFIG_RENDEZVOUS);
+}
+
+/* They ask for services of torchrun's agent, and may be set for other jobs' sake. */
 static const char *service_variable(const struct config *config, const struct table *env)
 {
-    if (!config_flag_with(config, CONFIG_OF_TORCHRUN))
+    if (!is_torchruns_line(config))
         return NULL;
     if (text_equal(env_get(env, "TORCHELASTIC_ENABLE_FILE_TIMER"), "1"))
         return "TORCHELASTIC_ENABLE_FILE_TIMER";

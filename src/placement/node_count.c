@@ -14,7 +14,7 @@ static void take_hosts(const struct placer *placer, struct hosts hosts, size_t w
     for (const struct host *host = hosts.items; host < hosts.items + hosts.count; host++) {
         if (world->hosts.count < wanted && (!chosen.count || table_get(&chosen, host->name)))
             world->hosts.items[world->hosts.count++] =
-                (struct host){host->name, world->uneven ? host->slots : world->ranks_per_node};
+                (struct host){host->name, world->uneven ? host->slots : world->ranks_per_node, host->user};
         else if (placer->wish->keeps_spares)
             words_add(&world->spares, host->name);
     }

@@ -87,6 +87,11 @@ static bool add_engine_words(struct planner *planner, struct engine_request *req
 {
     const struct engine *engine = planner->placement->engine;
     struct plan *plan = planner->plan;
+    const struct host *login = hosts_with_user(request->world->hosts);
+    if (login && (spelled.count || !engine->logs_in))
+        return FAIL(planner->error, "this %s cannot log in to %s as '%s'", engine->name, login->name,
+                    login->user) ||
+               HELP(planner->error, "name the user in ~/.ssh/config instead");
     if (!spelled.count) {
         struct engine_command command = {.env = &plan->env};
         if (request->world->hosts.count)

@@ -60,3 +60,5 @@ def cluster(box, testbed):
     cluster.ok("scancel", "--me")
     cluster.call("scontrol", "update", "nodename=node[1-3]", "state=resume")
     wait_until(lambda: not cluster.ok("squeue", "--noheader"), "an empty queue", LONG)
+    wait_until(lambda: cluster.ok("sinfo", "--noheader", "--partition=main", "--format=%D %t") == "3 idle\n",
+               "all nodes", LONG)

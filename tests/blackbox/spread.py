@@ -34,7 +34,7 @@ class Spread(Job):
 
     def __init__(self, cluster, engine, script, *options, **spawn):
         self.box, self.ranks, self.mark, self.in_salloc = cluster.box, 4, uuid.uuid4().hex, engine == "srun"
-        words = ["salloc", "--quiet", *TWO_BY_TWO, TRAINRUN] if self.in_salloc else [TRAINRUN, *HOSTS]
+        words = ["salloc", "--quiet", *TWO_BY_TWO, "-c2", TRAINRUN] if self.in_salloc else [TRAINRUN, *HOSTS]
         if engine == "horovodrun":
             use_peer(self.box, "horovod")
             words += ["--launcher", engine]

@@ -65,6 +65,7 @@ struct engine {
     bool gives_mpi;    /* its ranks can form an MPI world */
     bool implies_mpi;  /* a recipe that names it has an MPI worker, unless it says otherwise */
     bool probes_mpi;   /* its words depend on which MPI is in use */
+    bool logs_in;      /* as the user that a host names */
     bool needs_stage;  /* without one, its ranks would lack the usual variables */
 
     const struct dialect *const *dialects; /* that it brings, ending with NULL */

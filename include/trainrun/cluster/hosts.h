@@ -7,7 +7,8 @@
 
 struct host {
     const char *name;
-    int slots; /* 0 where none were stated */
+    int slots;        /* 0 where none were stated */
+    const char *user; /* to log in as, or NULL */
 };
 
 struct hosts {
@@ -15,11 +16,13 @@ struct hosts {
     size_t count;
 };
 
-/* The value of --hosts: "a:4,b:2", "node[1-4]:8" or "a,b". A repeated host adds up, as in mpirun. The result
- * is never empty, and either every host has slots or none has. */
+/* The value of --hosts: "a:4,b:2", "me@node[1-4]:8" or "a,b". A repeated host adds up, as in mpirun. The
+ * result is never empty, and either every host has slots or none has. */
 bool hosts_parse_list(const char *list, struct hosts *hosts, struct error *error);
 /* A host file in Open MPI's, Hydra's or the plain form. Errors have a position. */
 bool hosts_parse_file(const struct source *source, struct hosts *hosts, struct error *error);
+/* The first that names a user, or NULL. */
+const struct host *hosts_with_user(struct hosts hosts);
 /* As "a:4,b:2". */
 const char *hosts_format_list(struct hosts hosts);
 /* "a,b". */

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "trainrun/base/arena.h"
 #include "trainrun/base/env.h"
 #include "trainrun/base/number.h"
 
@@ -99,11 +100,44 @@ static void complete_exports(const struct engine_request *request, struct words 
             WORDS_ADD(words, "-x", names.items[i]);
 }
 
+static const char *login_of(const struct host *host)
+{
+    return host->user ? text_format("%s@%s", host->user, host->name) : host->name;
+}
+
+/* Hydra hands each name to ssh as it is. */
+static struct hosts as_logins(struct hosts hosts)
+{
+    struct hosts logins = {0};
+    for (size_t i = 0; i < hosts.count; i++)
+        APPEND(logins.items, logins.count,
+               (struct host){login_of(&hosts.items[i]), .slots = hosts.items[i].slots});
+    return logins;
+}
+
+/* Open MPI 4 crashes on USER@HOST in -H, so the user goes to ssh, for all hosts alike. */
+static bool add_open_mpi_user(const struct engine_request *request, struct words *words, struct error *error)
+{
+    struct hosts hosts = request->world->hosts;
+    const struct host *login = hosts_with_user(hosts);
+    for (size_t i = 0; login && i < hosts.count; i++)
+        if (!text_equal(hosts.items[i].user, login->user))
+            return FAIL(error, "Open MPI takes one user for all hosts, but %s and %s differ", login_of(login),
+                        login_of(&hosts.items[i])) ||
+                   HELP(error, "name the users in ~/.ssh/config instead");
+    if (login && request->flavor == MPI_FLAVOR_OPENMPI4)
+        WORDS_ADD(words, "--mca", "plm_rsh_args", text_format("-l %s", login->user));
+    else if (login)
+        WORDS_ADD(words, "--prtemca", "plm_ssh_args", text_format("-l %s", login->user));
+    return true;
+}
+
 /* NULL for this machine, unless a part of a scheduler's larger job must be kept on it. */
 static const char *host_list(const struct engine_request *request)
 {
     if (request->world->hosts.count)
-        return hosts_format_list(request->world->hosts);
+        return hosts_format_list(mpi_flavor_is_hydra(request->flavor) ? as_logins(request->world->hosts)
+                                                                      : request->world->hosts);
     return request->surroundings->job_id ? text_format("localhost:%d", request->world->ranks_per_node) : NULL;
 }
 
@@ -134,7 +168,7 @@ static void add_intel(const struct engine_request *request, struct engine_comman
     struct words names = {0};
     for (const struct host *host = world->hosts.items; host < world->hosts.items + world->hosts.count; host++)
         for (int i = 0; i < (world->uneven ? host->slots : 1); i++)
-            words_add(&names, host->name);
+            words_add(&names, login_of(host));
     if (!names.count && request->surroundings->job_id)
         words_add(&names, "localhost");
     if (names.count)
@@ -161,6 +195,8 @@ static bool add_words(const struct engine_request *request, struct engine_comman
         return HELP(error, "put the worker's own mpirun first on PATH");
     }
     WORDS_ADD(&command->words, "mpirun", "-np", number_format_int(request->world->size));
+    if (!is_hydra && !add_open_mpi_user(request, &command->words, error))
+        return false;
     if (!is_hydra)
         add_open_mpi(request, &command->words);
     else if (request->flavor == MPI_FLAVOR_INTEL)
@@ -210,6 +246,7 @@ const struct engine engine_mpirun = {
     .gives_mpi = true,
     .implies_mpi = true,
     .probes_mpi = true,
+    .logs_in = true,
     .needs_stage = true,
     .dialects = (const struct dialect *const[]){&open_mpi, &hydra, &pals, &mvapich, NULL},
     .add_words = add_words,

@@ -111,7 +111,7 @@ def test_an_exclusive_job_gives_every_rank_a_gpu(cluster):
     assert [record["env"]["CUDA_VISIBLE_DEVICES"] for record in cluster.box.records()] == ["0,1,2,3"] * 8
 
 
-def test_a_node_with_too_few_devices_starts_no_rank(cluster):
+def test_hosts_with_too_few_devices_start_no_rank(cluster):
     use_mpi(cluster.box, "openmpi4")
     cluster.box.recorder()
     done = cluster.call(TRAINRUN, *HOSTS, "--env", "CUDA_VISIBLE_DEVICES=0", "--", "worker")

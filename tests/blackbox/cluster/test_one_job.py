@@ -11,7 +11,7 @@ import pytest
 from spread import ENGINES, Spread
 from supervised import parent_of
 from support import MPI_FLAVORS, ROOT, TRAINRUN, use_mpi, use_peer, wait_until
-from testbed import HOSTS, LONG, TWO_BY_TWO, script_of
+from testbed import HOSTS, LONG, NEWER_SLURM, TWO_BY_TWO, script_of
 
 pytestmark = pytest.mark.heavy
 QUICK_ENGINES = [name for name in ENGINES if name != "horovodrun"]
@@ -272,7 +272,9 @@ def test_a_preempted_job_has_its_grace_time_and_is_requeued(cluster, options):
     wait_until(lambda: cluster.job(job)["JobState"] in ("COMPLETED", "FAILED") and
                not cluster.ok("squeue", "--noheader"), "the job's end", LONG)
     ended = cluster.job(job)
-    assert (ended["JobState"], ended["Restarts"]) == ("COMPLETED", "1"), cluster.output()
+    # 24.11 may requeue it once more by itself, as it does with no option of ours.
+    assert ended["JobState"] == "COMPLETED" and ended["Restarts"] in ("12" if NEWER_SLURM else "1"), cluster.output()
+    assert cluster.output().count("requeueing job") == len(options)
 
 
 # Notes where it runs and with which numbers. The first attempt waits for a fault.

@@ -2,6 +2,7 @@
 
 import pytest
 
+from supervised import read_until
 from support import MPI_FLAVORS, TRAINRUN, use_mpi
 
 pytestmark = pytest.mark.heavy
@@ -58,3 +59,14 @@ def test_the_master_is_rank_0s_host_when_trainrun_runs_on_the_second(cluster, fl
     records = cluster.box.records()
     assert [record["env"]["MASTER_ADDR"] for record in records] == [records[0]["host"]] * 3
     assert sorted(record["host"] for record in records) == ["node1", "node1", "node2"]
+
+
+@pytest.mark.parametrize("flavor", [*MPI_FLAVORS, "intel"])
+def test_a_host_file_names_the_user_to_log_in_as(cluster, flavor):
+    use_mpi(cluster.box, flavor)
+    command = [TRAINRUN, "-q", "--hostfile", "hosts", "--", "sh", "-c", "echo $RANK $(hostname) $MASTER_ADDR"]
+    cluster.box.write("hosts", "root@node1 slots=1\nroot@node2 slots=1\n")
+    assert sorted(cluster.ok(*command).splitlines()) == ["0 node1 node1", "1 node2 node1"]
+    cluster.box.write("hosts", "absent@node1 slots=1\n")
+    process = cluster.box.spawn([cluster.enter, "login", *command])
+    read_until(process.stderr.fileno(), "absent@node1")

@@ -122,7 +122,8 @@ def test_every_flag_of_the_installed_torchrun_is_taken_or_handed_over(box):
 
     def plan(*words, **env):
         found = box.plan("--use_env", "--nproc-per-node=2", *words, "w.py", env=env)
-        return {key: found.get(key) for key in ("argv", "env", "unset", "ranks", "launcher", "supervision")}
+        return {"supervision": found["supervision"] and found["supervision"]["values"],
+                **{key: found[key] for key in ("argv", "env", "unset", "ranks", "launcher")}}
 
     assert len(actions) >= 25
     for action in actions:

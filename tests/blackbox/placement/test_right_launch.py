@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from fake_machine import FakeMachine
-from support import open_mpi_rank, slurm_shell, slurm_task, value_after
+from support import open_mpi_rank, slurm_shell, slurm_task, use_mpi, value_after
 
 SALLOC = slurm_shell(SLURM_PROCID=None, SLURM_LOCALID=None, SLURM_GPUS_ON_NODE=None, ENVIRONMENT=None)
 
@@ -82,11 +82,18 @@ def test_the_launcher_of_kubeflow_trainer_2_uses_its_host_file(box):
     ("a slots=8\nb slots=6\n", ["-n", 4], {"a": 4, "b": 4}),
     ("a:2\nb:1\nc:2\n", ["-N", 2], {"a": 2, "b": 1}),
     ("a 4 all.q@a UNDEFINED\nb 2 all.q@b 0,0:0,1\n", [], {"a": 4, "b": 2}),
-], ids=["fewer GPUs", "fewer nodes", "Grid Engine"])
+    ("me@a slots=2\nme@b count=2\n", [], {"a": 2, "b": 2}),
+], ids=["fewer GPUs", "fewer nodes", "Grid Engine", "with a user"])
 def test_host_files_are_read_and_used_in_part(box, text, words, hosts):
     plan = box.plan("--hostfile", box.write("h", text), *words, "--", "w")
     assert {host["name"]: host["slots"] for host in plan["hosts"]} == hosts
     assert plan["values"]["world_size"] == sum(hosts.values())
+
+
+def test_a_user_that_the_engine_cannot_take_is_refused(box):
+    use_mpi(box, "openmpi4")
+    assert "one user for all hosts" in box.refused("--hosts", "me@a:1,b:1", "--", "w")
+    assert "cannot log in to a as 'me'" in box.refused("--hosts", "me@a:1", "--launcher", "horovodrun", "--", "w")
 
 
 def test_a_recipes_own_count_never_shrinks_the_hosts(box):

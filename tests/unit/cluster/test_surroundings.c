@@ -284,7 +284,7 @@ static void pods_are_nodes(void **state)
         {"K_MPI_JOB_ROLE=worker OMPI_MCA_orte_default_hostfile=/h", "alone"},
         {TRAINER "PET_NODE_RANK=3", "error: PET_NODE_RANK=3 disagrees with PET_NNODES=3"},
         {TRAINER "WORLD_SIZE=8", "error: WORLD_SIZE=8 disagrees with PET_NNODES=3"},
-        {TRAINER "PET_NPROC_PER_NODE=cpu", "error: PET_NPROC_PER_NODE=cpu"},
+        {TRAINER "PET_NPROC_PER_NODE=many", "error: PET_NPROC_PER_NODE=many"},
         {TRAINER "PET_MASTER_PORT=70000", "error: PET_MASTER_PORT=70000"},
         {OLD_POD "RANK=3", "error: RANK=3 disagrees with WORLD_SIZE=3"},
         {"PET_NNODES=4:2", "error: PET_NNODES=4:2 is not a range"},

@@ -23,7 +23,7 @@
     }
 #define HOSTS(a, b)                                                                                          \
     {                                                                                                        \
-        (struct host[]){{"a", a}, {"b", b}}, 2                                                               \
+        (struct host[]){{"a", a, NULL}, {"b", b, NULL}}, 2                                                   \
     }
 
 struct row {
@@ -154,7 +154,9 @@ static void engines(void **state)
         {"", {.gpus = ASKED(2), .engine = &engine_local, .mpi = MPI_IMPLIED}, "local 2=1x2"},
         {"", {.gpus = ASKED(2), .engine = &engine_none, .mpi = MPI_DECLARED}, "none 2=1x2"},
         {"", {.gpus = ASKED(2), .engine = &engine_torchrun}, "torchrun 2=1x2 node 0"},
-        {"", {.nodes = ASKED(4), .node_range = "2:4", .default_engine = &engine_mpirun}, "torchrun 4=4x1"},
+        {"",
+         {.nodes = ASKED(4), .node_range = "2:4", .default_engine = &engine_mpirun},
+         "torchrun 4=4x1 (handing the job to t)"},
         {POD, {.rendezvous = "--rdzv-id"}, "local 8=2x4 node 1"},
         {POD, {.rendezvous = "--rdzv-id", .restarts = true}, "torchrun 8=2x4 node 1"},
         {"",
