@@ -158,7 +158,7 @@ static void engines(void **state)
          {.nodes = ASKED(4), .node_range = "2:4", .default_engine = &engine_mpirun},
          "torchrun 4=4x1 (handing the job to t)"},
         {POD, {.rendezvous = "--rdzv-id"}, "local 8=2x4 node 1"},
-        {POD, {.rendezvous = "--rdzv-id", .restarts = true}, "torchrun 8=2x4 node 1"},
+        {POD, {.rendezvous = "--rdzv-id", .restarts = true}, "torchrun 8=2x4 node 1 (handing the job to t)"},
         {"",
          {.gpus = ASKED(2), .engine = &engine_local, .mpi = MPI_DECLARED},
          "error: each rank would train alone"},
