@@ -94,6 +94,8 @@ def restart(bench: Bench) -> str:
             cluster.cancel_jobs()
 
     with cluster_of(bench) as cluster:
+        # By default torchrun keeps its store, where the new ranks may find the addresses of the dead ones.
+        cluster.env["TORCH_DISABLE_SHARE_RDZV_TCP_STORE"] = "1"
         return comparison("s", interleaved(trainers(bench, cluster, "--synthetic"), bench.rounds(5), seconds))
 
 
