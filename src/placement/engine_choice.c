@@ -61,7 +61,7 @@ static bool as_node(const struct placer *placer)
         return FAIL(placer->error, "this is %s, but nothing says which of the nodes",
                     placer->surroundings->description) ||
                HELP(placer->error, "add --node-rank");
-    if (world->node_rank >= world->nodes && !world->node_range)
+    if (world->node_rank >= world->nodes && (!world->node_range || world->hosts_named))
         return FAIL(placer->error, "this is node %d, but the job has %d", world->node_rank, world->nodes) ||
                HELP(placer->error, "nodes count from 0; give their number with --nodes");
     if (asked && !starts_only_this_node(asked, world->ranks_per_node))
@@ -246,8 +246,12 @@ static bool nodes_know_their_places(const struct placer *placer)
         return true;
     bool is_only_a_flag =
         placer->wish->deals_node_ranks && !surroundings_is_placed(&placer->context->surroundings);
+    bool has_master = own->master_addr || placer->wish->endpoint_host || placer->wish->master_addr ||
+                      placer->world->hosts_named;
+    if (own->node_rank < 0 || is_only_a_flag || !has_master || own->uneven_gpus || own->may_be_uneven)
+        return false;
     /* With no head, only a rendezvous can restart all nodes together. */
-    return own->node_rank >= 0 && !is_only_a_flag && !own->uneven_gpus && !placer->wish->restarts;
+    return !placer->wish->restarts;
 }
 
 static bool needs_rendezvous(const struct placer *placer)

@@ -25,20 +25,14 @@ static bool is_one_of_many(const struct placer *placer)
            (placer->surroundings->role == ROLE_NODE && placer->world->nodes > 1);
 }
 
-/* A static rendezvous meets at its endpoint. A dynamic one's may be any host, so it counts only where nothing
- * else names rank 0's. */
-static bool meets_at_endpoint(const struct placer *placer)
-{
-    if (!placer->wish->endpoint_host)
-        return false;
-    return !placer->wish->deals_node_ranks || (is_one_of_many(placer) && !placer->surroundings->master_addr);
-}
-
+/* A static rendezvous meets at its endpoint. A dynamic one's may be any host, and it ignores the master's
+ * flags, so both count only where nothing else names rank 0's host. */
 static const char *by_flags(const struct placer *placer, const char *endpoint, const char *master)
 {
-    if (meets_at_endpoint(placer))
-        return endpoint;
-    return placer->wish->deals_node_ranks && placer->wish->endpoint_host ? NULL : master;
+    bool is_unknown = is_one_of_many(placer) && !placer->surroundings->master_addr;
+    if (placer->wish->deals_node_ranks && !is_unknown)
+        return NULL;
+    return placer->wish->endpoint_host ? endpoint : master;
 }
 
 static const char *address_of(const struct placer *placer)

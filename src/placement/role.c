@@ -53,17 +53,23 @@ static void take_rank_for_node(const struct placer *placer)
 static bool ignores_node_rank(const struct placer *placer)
 {
     const struct wish *wish = placer->wish;
-    bool has_one_node = !wish->has_nodes_flag || wish->torchrun_nodes == 1;
+    bool has_one_node = wish->has_nodes_flag ? wish->torchrun_nodes == 1 : !wish->hosts_flag;
     return wish->deals_node_ranks && (surroundings_is_placed(placer->surroundings) || has_one_node);
 }
 
-/* As torchrun has it. The master's address shows that other nodes are to run the same line. */
+/* As torchrun has it. A place to meet shows that other nodes are to run the same line. */
 static bool is_node_0_by_default(const struct placer *placer)
 {
     const struct wish *wish = placer->wish;
-    return placer->surroundings->role == ROLE_ALONE && wish->torchrun_nodes > 1 && !wish->node_range &&
-           wish->master_addr && !wish->rendezvous && !wish->hosts_flag && !placer->surroundings->hostfile &&
-           !wish->engine;
+    const struct surroundings *own = placer->surroundings;
+    if (wish->deals_node_ranks || wish->node_range || own->elastic_nodes || wish->hosts_flag || own->hostfile)
+        return false;
+    if (own->role == ROLE_NODE)
+        return own->node_rank < 0 && wish->rendezvous;
+    if (own->role != ROLE_ALONE || !(wish->master_addr || wish->endpoint_host))
+        return false;
+    return wish->rendezvous ? wish->has_nodes_flag && wish->torchrun_nodes != 1
+                            : wish->torchrun_nodes > 1 && !wish->engine;
 }
 
 static bool take_node_rank(const struct placer *placer)

@@ -139,7 +139,6 @@ static struct wish wish_of_flags(const struct planner *planner, struct rendezvou
         .has_engine_words = config->launcher_arg.value.count && !for_batch_script,
         .supervision_flag = config_flag_with(config, CONFIG_SUPERVISES),
         .whole_node_flag = config_flag_with(config, CONFIG_WHOLE_NODE),
-        .torchrun_flag = spellings_need_torchrun(config, &planner->worker_env.inherited),
         .keeps_spares = config->min_nodes.value,
         .master_addr = config->master_addr.value,
         .master_port = config->master_port.origin.layer ? number_format_int(config->master_port.value) : NULL,
@@ -186,7 +185,14 @@ bool wishes_settle_role(struct planner *planner)
     planner->wishes.wish.chosen_nodes = planner->request->revision.nodes;
     planner->wishes.wish.leaves_port_open = planner->request->revision.leaves_port_open;
     *context = (struct placement_context){.env = &planner->worker_env.inherited, .unknown = INPUT_ALL};
-    if (!read_surroundings(planner, &context->surroundings) || !decide(planner, DECIDED_ROLE))
+    if (!read_surroundings(planner, &context->surroundings))
+        return false;
+    /* In a rank or a job's shell, torchrun could not take the job, so its variables are not meant for us. */
+    bool could_be_torchrun =
+        context->surroundings.role == ROLE_ALONE || context->surroundings.role == ROLE_NODE;
+    planner->wishes.wish.torchrun_flag =
+        spellings_need_torchrun(planner->config, could_be_torchrun ? context->env : &(struct table){0});
+    if (!decide(planner, DECIDED_ROLE))
         return false;
     return read_hosts(planner, &planner->wishes.wish.hosts);
 }
@@ -301,7 +307,7 @@ bool wishes_settle_engine(struct planner *planner)
 }
 
 /* So that the plan names the right master. */
-static void put_own_host_first(struct planner *planner)
+static bool put_own_host_first(struct planner *planner)
 {
     const struct engine *engine = planner->placement->engine;
     struct hosts hosts = planner->placement->world.hosts;
@@ -310,17 +316,24 @@ static void put_own_host_first(struct planner *planner)
     while (name && own < hosts.count && !text_equal(hosts.items[own].name, name))
         own++;
     if (!own || own == hosts.count || !engine->starts_with_own_host(&planner->worker_env.inherited))
-        return;
+        return true;
+    const struct wish *wish = &planner->wishes.wish;
+    const char *master =
+        wish->endpoint_host && !wish->deals_node_ranks ? wish->endpoint_host : wish->master_addr;
+    if (text_equal(master, hosts.items[0].name) && !planner->placement->world.needs_mpi)
+        return FAIL(planner->error, "the master is to be %s, but this %s starts rank 0 here, on %s", master,
+                    engine->name, name) ||
+               HELP(planner->error, "run this on %s, or name no master", master);
     struct host first = hosts.items[own];
     memmove(hosts.items + 1, hosts.items, own * sizeof first);
     hosts.items[0] = first;
     notice_add(&planner->plan->notices, NOTICE_NOTE, "%s has the first ranks, since this %s runs there", name,
                engine->name);
+    return true;
 }
 
 bool wishes_settle_master(struct planner *planner)
 {
-    put_own_host_first(planner);
     planner->wishes.wish.variables = planner->plan->env;
-    return decide(planner, DECIDED_MASTER);
+    return put_own_host_first(planner) && decide(planner, DECIDED_MASTER);
 }

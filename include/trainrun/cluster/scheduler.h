@@ -26,6 +26,7 @@ struct job_state {
 struct correction {
     struct table variables;
     const char *uneven_gpus; /* as in the surroundings */
+    bool has_gpus;
 };
 
 /* What a scheduler does not have stays NULL. */

@@ -43,6 +43,7 @@ struct surroundings {
     int cpus_per_node; /* the least among the nodes */
     /* Why gpus_per_node is 0 although GPUs were granted: the nodes differ, so the user has to choose. */
     const char *uneven_gpus;
+    bool may_be_uneven; /* this node has its share of a total, but the others may not */
 
     const char *master_addr; /* rank 0's host: 127.0.0.1 for the ranks of one node, else the first host or the
                                 pod's; an inherited MASTER_ADDR is the caller's business */

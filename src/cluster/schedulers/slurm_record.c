@@ -66,6 +66,7 @@ void slurm_record_correct(const char *text, const struct table *env, const struc
             table_set(variables, *name, NULL);
 
     struct held held = gpus_held(text);
+    found->has_gpus = held.most;
     int per_node = slurm_resources_count(shown_field(text, "TresPerNode"));
     int total = slurm_resources_count(shown_field(text, "TresPerJob"));
     /* A shell that is a step goes by its own node, which misleads only where a total was split. */

@@ -45,6 +45,7 @@ static void share_total(const struct table *env, struct gpu_counts gpus, struct 
 {
     int share = gpus.total / found->nodes;
     bool confirmed = found->nodes == 1 || !gpus.on_node || gpus.on_node == share;
+    found->may_be_uneven = found->nodes > 2;
     if (gpus.total % found->nodes == 0 && confirmed)
         found->gpus_per_node = share;
     else

@@ -31,8 +31,12 @@ def run_ranks(box, line, env=None):
     ("--nnodes 2 --nproc_per_node 2 --node_rank 1 --rdzv_endpoint [::1]:5 --rdzv_conf timeout=9", {}, "::1"),
     ("", {**POD, "PET_RDZV_BACKEND": "c10d", "PET_RDZV_ENDPOINT": "n1"}, "n1"),
     ("", {**TASK, "PET_NNODES": 2, "PET_NPROC_PER_NODE": 2, "PET_MASTER_ADDR": "fast"}, "fast"),
+    ("--nnodes 2", {"PET_NPROC_PER_NODE": 2, "PET_NODE_RANK": 1, "PET_MASTER_ADDR": "n1"}, "n1"),
+    ("--nproc-per-node 2 --node-rank 1", {"PET_NNODES": 2, "PET_NODE_RANK": 0, "PET_MASTER_ADDR": "n1"}, "n1"),
+    ("--nnodes 2 --nproc-per-node 2 --rdzv-backend c10d --master-addr n2", TASK, "n1"),
 ], ids=["Slurm task", "c10d ignores the node's rank", "MPI rank", "MPI rank with flags", "MPI ranks on one machine",
-        "static", "pod", "variables in a Slurm task"])
+        "static", "pod", "variables in a Slurm task", "flags and variables", "a flag over a variable",
+        "c10d ignores the master"])
 def test_a_node_that_knows_its_place_needs_no_torchrun(box, line, env, master):
     ranks = run_ranks(box, line, env)
     assert [(rank["RANK"], rank["WORLD_SIZE"], rank["MASTER_ADDR"]) for rank in ranks] == [
@@ -43,6 +47,9 @@ def test_a_node_that_knows_its_place_needs_no_torchrun(box, line, env, master):
     ("--nnodes 1:2 --rdzv-endpoint n1", {}), (C10D, {}), (f"{C10D} --node-rank 0", {}),
     (f"{C10D} --max-restarts 1", TASK), (f"{C10D} --log-dir logs", TASK), (f"{C10D} --launcher torchrun", TASK),
     (f"{C10D} --launcher-arg=--role=x", TASK), ("--rdzv-backend etcd", {}), ("--rdzv-conf is_host=1", {}),
+    (f"{C10D} --hosts a,b --node-rank 1", {}), ("--nnodes 2 --node-rank 1 --rdzv-id 5", {}),
+    ("--nnodes 3 --rdzv-backend c10d", {**TASK, "SLURM_NTASKS": 3, "SLURM_STEP_TASKS_PER_NODE": "1(x3)",
+                                        "SLURM_STEP_NODELIST": "n[1-3]", "SLURM_GPUS": 6, "SLURM_GPUS_ON_NODE": 2}),
     ("-r 3", {}), ("--virtual-local-rank", {}), ("--numa-binding socket", {}), ("--nproc-per-node xpu", {}),
     ("--event-log-handler console", {}), ("--signals-to-handle SIGUSR1", {}), (f"--role {'x' * 65}", {}),
     ("--standalone", {"TORCHELASTIC_HEALTH_CHECK_PORT": 8000}), ("", {"PET_VIRTUAL_LOCAL_RANK": 1}),
@@ -143,8 +150,22 @@ def test_the_script_is_run_as_torchrun_would(box, words, env, argv):
     assert box.plan(*words.split(), env=env)["argv"] == argv
 
 
-def test_node_0_needs_no_rank(box):
-    assert plan_of(box, "--nnodes 2 --master-addr n1")["env"]["GROUP_RANK"] == "0"
+@pytest.mark.parametrize("line, env", [
+    ("--nnodes 2 --master-addr n1", {}), ("--nnodes 2 --rdzv-endpoint n1:5", {}), ("-N 2 --rdzv-endpoint n1:5", {}),
+    ("", {"PET_NNODES": 2, "PET_RDZV_ENDPOINT": "n1:5"}),
+])
+def test_node_0_needs_no_rank(box, line, env):
+    plan = plan_of(box, line, env)
+    assert (plan["launcher"], plan["env"]["GROUP_RANK"], plan["env"]["MASTER_ADDR"]) == ("local", "0", "n1")
+
+
+@pytest.mark.parametrize("line, env", [
+    ("--nnodes 2", slurm_shell(PET_NODE_RANK=0, TORCHELASTIC_HEALTH_CHECK_PORT=1)),
+    ("--hosts a:4,b:4", {"PET_NODE_RANK": 0, "PET_NPROC_PER_NODE": "auto"}),
+])
+def test_variables_never_take_a_whole_job_from_its_engine(box, line, env):
+    plan = plan_of(box, line, env)
+    assert plan["launcher"] in ("srun", "mpirun") and plan["values"]["world_size"] == 8
 
 
 def test_unequal_nodes_are_named_on_each(box):
@@ -154,3 +175,4 @@ def test_unequal_nodes_are_named_on_each(box):
         (str(rank), "4", size, "localhost") for rank, size in enumerate("3331")]
     assert "node 0 has 3 slots" in box.refused("--hosts", "a:3,b:1", "--node-rank", 0, "--nproc_per_node", 1, "w.py")
     assert "the job has 2" in box.refused("--hosts", "a:3,b:1", "--node-rank", 2, "w.py")
+    assert "the job has 2" in box.refused("--hosts", "a:3,b:1", "--nnodes", "1:2", "--node-rank", 99999, "w.py")

@@ -26,6 +26,12 @@ def test_slurm_is_asked_where_salloc_exports_no_count(box, record, world):
     assert box.plan("--", "w", env=SALLOC)["values"]["world_size"] == world
 
 
+def test_auto_means_the_gpus_that_only_slurm_can_tell_of(box):
+    slurm_says(box, "Nodes=n[1-2] GRES=gpu:4(IDX:0-3) TresPerNode=gres:gpu:4")
+    env = {**SALLOC, "SLURM_JOB_CPUS_PER_NODE": "16(x2)"}
+    assert box.plan("--nproc-per-node", "auto", "w.py", env=env)["values"]["world_size"] == 8
+
+
 def test_a_count_that_nobody_can_tell_is_called_unknown(box):
     assert "GPUs that Slurm job 7 holds is unknown" in box.ok("--dry-run", "--", "w", env=SALLOC).stderr
 
@@ -160,3 +166,9 @@ def test_a_batch_job_on_one_node_needs_no_srun(box):
 def test_ranks_that_share_a_cpu_are_warned_of(box, cpus, warns):
     done = box.ok("-q", "--dry-run", "--", "w", env=slurm_shell(SLURM_JOB_CPUS_PER_NODE=cpus))
     assert ("4 ranks share 1 CPU " in done.stderr) == warns
+
+
+def test_a_master_that_open_mpi_4_would_not_give_rank_0_is_refused(box):
+    use_mpi(box, "openmpi4")
+    hosts = f"a:1,{socket.gethostname()}:1"
+    assert "starts rank 0 here" in box.refused("--hosts", hosts, "--master-addr", "a", "--", "w")
