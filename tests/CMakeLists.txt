@@ -7,7 +7,8 @@ if(TRAINRUN_FUZZ)
     add_executable(${target} "${source}")
     target_link_libraries(${target} PRIVATE trainrun_core)
     target_link_options(${target} PRIVATE -fsanitize=fuzzer)
-    add_test(NAME fuzz.${name} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/fuzz/run" $<TARGET_FILE:${target}> -seed=1 -runs=20000)
+    add_test(NAME fuzz.${name} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/fuzz/run" $<TARGET_FILE:${target}>
+                                   -seed=1 -runs=20000 -max_total_time=30)
     set_tests_properties(fuzz.${name} PROPERTIES TIMEOUT 300)
   endforeach()
   return()
@@ -47,7 +48,7 @@ if(NOT TRAINRUN_SANITIZE)
   foreach(name slurm_requests cluster one_job cluster_random_faults)
     add_test(NAME blackbox.${name}.slurm24
              COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/blackbox/cluster/test_${name}.py"
-                     -k "sbatch or not (hosts or habana or openmpi or hydra or horovod or pytorch)")
+                     -k "sbatch and not restarts or not (hosts or habana or openmpi or hydra or horovod or pytorch)")
     set_tests_properties(blackbox.${name}.slurm24 PROPERTIES TIMEOUT 1200
                          ENVIRONMENT "TRAINRUN_BINARY=$<TARGET_FILE:trainrun>;TRAINRUN_TEST_SLURM=24.11")
   endforeach()

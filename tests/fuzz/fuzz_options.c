@@ -6,6 +6,7 @@
 #include "trainrun/args/options.h"
 #include "trainrun/base/arena.h"
 #include "trainrun/config/config.h"
+#include "trainrun/config/rendezvous.h"
 #include "trainrun/config/spellings.h"
 #include "trainrun/config/visibility.h"
 #include "trainrun/node/work.h"
@@ -44,10 +45,13 @@ static void check_config(struct words words)
 {
     struct config config;
     struct error error;
+    struct rendezvous rendezvous;
     config_init(&config);
     if (config_parse(&config, config_options(NULL), words, &error) &&
+        rendezvous_read(&config, &rendezvous, &error) &&
         spellings_restate(&config, config.nproc_per_node.value, &error) &&
-        visibility_settle(&config, 8, 4, &error) && visibility_hidden(&config, 5, 1) & ~BOTH_STREAMS)
+        visibility_settle(&config, 8, 4, &(struct notices){0}, &error) &&
+        visibility_hidden(&config, 5, 1) & ~BOTH_STREAMS)
         abort();
 }
 
