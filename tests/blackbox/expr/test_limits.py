@@ -10,6 +10,12 @@ from support import TRAINRUN
 SANITIZED = b"__asan_init" in Path(TRAINRUN).read_bytes()
 
 
+@pytest.fixture(autouse=True)
+def linear_strstr(box):
+    """The sanitizer's own strstr measures the whole text on each call, which makes splitting one quadratic."""
+    box.env["ASAN_OPTIONS"] = box.env.get("ASAN_OPTIONS", "") + ":intercept_strstr=0"
+
+
 def capped():
     resource.setrlimit(resource.RLIMIT_CPU, (30, 30) if SANITIZED else (5, 5))
     # A sanitizer reserves terabytes of addresses, so only the plain build is held to the memory cap.
