@@ -197,7 +197,10 @@ def test_the_mpi_demo_restarts(cluster, flavor, how):
     assert output.count("ranks 4, global batch 20000") == 2 and output.count("test accuracy") == 1
     first, second = json.loads((box.path / "logs/outcome.json").read_text())["attempts"]
     # Slurm's PMIx plug-in kills the whole step when a peer aborts, sometimes before the crash is reported.
-    assert (first["failed_rank"], first["status"]) == (3, 139) or (how, first["result"]) == ("sbatch", "lost")
+    if (how, first["result"]) != ("sbatch", "lost"):
+        # Open MPI may end the rank that shares its memory, without a word, before the crashed one is gone.
+        assert first["ranks"][3]["status"] == 139 and first["failed_rank"] in ([3] if flavor == "hydra" else [2, 3])
+        assert first["status"] == first["ranks"][first["failed_rank"]]["status"]
     assert second["result"] == "finished"
 
 
