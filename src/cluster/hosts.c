@@ -232,19 +232,19 @@ const struct host *hosts_with_user(struct hosts hosts)
     return NULL;
 }
 
+struct words hosts_names(struct hosts hosts)
+{
+    struct words names = {0};
+    for (size_t i = 0; i < hosts.count; i++)
+        words_add(&names, hosts.items[i].name);
+    return names;
+}
+
 const char *hosts_format_list(struct hosts hosts)
 {
     struct buffer list = {0};
     for (size_t i = 0; i < hosts.count; i++)
         buffer_format(&list, "%s%s:%d", i ? "," : "", hosts.items[i].name, hosts.items[i].slots);
-    return buffer_text(&list);
-}
-
-const char *hosts_format_names(struct hosts hosts)
-{
-    struct buffer list = {0};
-    for (size_t i = 0; i < hosts.count; i++)
-        buffer_format(&list, "%s%s", i ? "," : "", hosts.items[i].name);
     return buffer_text(&list);
 }
 

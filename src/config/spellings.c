@@ -141,7 +141,7 @@ const char *spellings_need_torchrun(const struct config *config, const struct ta
     /* Scripts may read the files that torchrun lays out there. */
     if (rendezvous && config->log_dir.value)
         return text_format("%s with %s", config->log_dir.origin.name, rendezvous);
-    if (visibility_needs_logs(config) && !config->log_dir.value)
+    if (!config->log_dir.value && visibility_needs_logs(config))
         return text_format("%s without --log-dir", config->redirects.origin.name);
     const char *unmatched = rendezvous_unmatched(config);
     return unmatched ? unmatched : service_variable(config, env);

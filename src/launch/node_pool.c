@@ -19,14 +19,6 @@ static struct words those(struct words names, const struct table *set, bool are_
     return kept;
 }
 
-static struct words names_of(struct hosts hosts)
-{
-    struct words names = {0};
-    for (size_t i = 0; i < hosts.count; i++)
-        words_add(&names, hosts.items[i].name);
-    return names;
-}
-
 const char *node_pool_list(struct words nodes)
 {
     enum { LISTED_NODES = 8 };
@@ -67,9 +59,9 @@ static bool swap_out(struct node_pool *pool, const char *node, size_t in_use)
 enum pool_change node_pool_review(struct node_pool *pool, const struct plan *plan, struct setback setback,
                                   struct buffer *news)
 {
-    struct words in_use = names_of(plan->placement.world.hosts);
+    struct words in_use = hosts_names(plan->placement.world.hosts);
     if (!pool->usable.count)
-        pool->usable = names_of(plan->placement.surroundings.hosts);
+        pool->usable = hosts_names(plan->placement.surroundings.hosts);
     struct words lost = drop_lost(pool, plan, in_use, news);
     /* A batch that is too large is no fault of the node's. */
     bool has_fault =

@@ -2,6 +2,21 @@
 
 #include "worker_env.h"
 
+/* Reads the surroundings again, from the variables as they should have been. */
+static bool apply(struct planner *planner, const struct correction *correction, struct surroundings *job)
+{
+    struct table env = {0};
+    table_update(&env, planner->request->machine.env);
+    table_update(&env, &correction->variables);
+    if (!surroundings_detect(&env, job, planner->error))
+        return false;
+    if (correction->uneven_gpus) {
+        job->uneven_gpus = correction->uneven_gpus;
+        job->gpus_per_node = 0;
+    }
+    return true;
+}
+
 /* Equal nodes are the rule, so with no answer the task goes by its own. */
 static bool confirm_task(struct planner *planner, struct surroundings *task)
 {
@@ -10,13 +25,10 @@ static bool confirm_task(struct planner *planner, struct surroundings *task)
     bool is_in_doubt = scheduler->is_task_in_doubt && scheduler->is_task_in_doubt(request->machine.env, task);
     const char *text = is_in_doubt && request->show_job ? request->show_job(task) : NULL;
     struct correction correction = {0};
-    struct table env = {0};
     if (!text)
         return true;
     scheduler->correct_task(text, &correction);
-    table_update(&env, request->machine.env);
-    table_update(&env, &correction.variables);
-    return surroundings_detect(&env, task, planner->error);
+    return apply(planner, &correction, task);
 }
 
 bool allocation_confirm(struct planner *planner, struct surroundings *job)
@@ -37,10 +49,8 @@ bool allocation_confirm(struct planner *planner, struct surroundings *job)
         return true;
     }
     struct correction correction = {0};
-    struct table env = {0}, stale = {0};
+    struct table stale = {0};
     scheduler->correct(text, request->machine.env, job, &correction);
-    table_update(&env, request->machine.env);
-    table_update(&env, &correction.variables);
     for (size_t i = 0; i < correction.variables.count; i++)
         if (!correction.variables.entries[i].value)
             table_set(&stale, correction.variables.entries[i].key, NULL);
@@ -48,11 +58,5 @@ bool allocation_confirm(struct planner *planner, struct surroundings *job)
         notice_add(&planner->plan->notices, NOTICE_NOTE, "ignoring %s, which another job left",
                    words_join(table_keys(&stale), ", "));
     worker_env_change(planner, &stale);
-    if (!surroundings_detect(&env, job, planner->error))
-        return false;
-    if (correction.uneven_gpus) {
-        job->uneven_gpus = correction.uneven_gpus;
-        job->gpus_per_node = 0;
-    }
-    return true;
+    return apply(planner, &correction, job);
 }

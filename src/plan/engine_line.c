@@ -138,7 +138,7 @@ static bool add_stage(struct planner *planner, const struct engine_request *requ
     work->world_size = world_size_is_open(world) ? 0 : world->size;
     if (placement->engine->reach == REACH_HOSTS && world->hosts.count && !spelled && !request->extra.count) {
         work->node_sizes = hosts_format_sizes(world->hosts);
-        work->node_names = hosts_format_names(world->hosts);
+        work->node_names = words_join(hosts_names(world->hosts), ",");
     }
     work->master_addr = world->master_addr;
     work->master_port = placement_port(placement);

@@ -4,6 +4,7 @@
 
 #include "trainrun/base/bounds.h"
 #include "trainrun/base/error.h"
+#include "trainrun/base/text.h"
 
 struct host {
     const char *name;
@@ -23,10 +24,9 @@ bool hosts_parse_list(const char *list, struct hosts *hosts, struct error *error
 bool hosts_parse_file(const struct source *source, struct hosts *hosts, struct error *error);
 /* The first that names a user, or NULL. */
 const struct host *hosts_with_user(struct hosts hosts);
+struct words hosts_names(struct hosts hosts);
 /* As "a:4,b:2". */
 const char *hosts_format_list(struct hosts hosts);
-/* "a,b". */
-const char *hosts_format_names(struct hosts hosts);
 /* Their slots alone, in the form that hostlist_counts reads. */
 const char *hosts_format_sizes(struct hosts hosts);
 

@@ -24,12 +24,8 @@ static void add_layout(const struct engine_request *request, struct words *words
         words_add(words, "--overlap");
     if (world->spares.count)
         words_add(words, text_format("--exclude=%s", words_join(world->spares, ",")));
-    if (world->hosts_named) {
-        struct words names = {0};
-        for (size_t i = 0; i < world->hosts.count; i++)
-            words_add(&names, world->hosts.items[i].name);
-        words_add(words, text_format("--nodelist=%s", words_join(names, ",")));
-    }
+    if (world->hosts_named)
+        words_add(words, text_format("--nodelist=%s", words_join(hosts_names(world->hosts), ",")));
 }
 
 /* Every task sees all of its node's GPUs: with only its own, a rank can neither use LOCAL_RANK as a device
