@@ -13,24 +13,19 @@ options:
 unknown: forward
 
 let:
+  # A flag with no value is left out. To spell them otherwise, extend this recipe and replace the list.
   added:
     - [--batch-size, "${batch_size}"]
     - [--grad-accum, "${grad_accum if grad_accum > 1 else None}"]
-    - [--lr, "${scaled_lr}"]
-    - [--precision, "${precision}"]
-    - [--layout, "${layout}"]
-    - [--epochs, "${epochs}"]
-    - [--seed, "${seed}"]
-  typed_flags: "[word.split('=')[0].replace('_', '-') for word in rest if word.startswith('--')]"
+    - [--lr,         "${scaled_lr}"]
+    - [--precision,  "${precision}"]
+    - [--layout,     "${layout}"]
+    - [--epochs,     "${epochs}"]
+    - [--seed,       "${seed}"]
 
 refuse:
   - if: not program and not rest
     message: name the script or program to run
-  - for: flag in added
-    if: flag[1] != None and flag[0] in typed_flags
-    message: |
-      the worker's words already hold ${flag[0]}, which trainrun would add too
-      give it once: either before the script or program, or after it
 
 command:
   - ${program} ${rest}
@@ -38,4 +33,6 @@ command:
     optional: ${flag}
 
 env:
-  OMP_NUM_THREADS: {default: "${cpus_per_rank}"}
+  OMP_NUM_THREADS: {default: "${cpus_per_rank}", if: not no_rank_env}
+  # Without it, accelerate and the Transformers Trainer make each rank a world of its own.
+  ACCELERATE_USE_CPU: {default: "True", if: devices_are_cpu and world_size > 1}

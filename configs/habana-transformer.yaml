@@ -67,62 +67,6 @@ let:
   eval_dir: join_path(output_dir, 'eval')
   sets_cache: scoring and 'TF_RECIPE_CACHE_PATH' not in env and recipe_cache != ''
 
-  # Takes the events' folder, then each checkpoint's saved output. It writes TensorBoard's format itself,
-  # so it runs whichever TensorFlow the worker has.
-  report_scores: |
-    import os
-    import socket
-    import struct
-    import sys
-    import time
-
-
-    def checksum(data: bytes) -> bytes:
-        crc = 0xFFFFFFFF
-        for byte in data:
-            crc ^= byte
-            for _ in range(8):
-                crc = crc >> 1 ^ (0x82F63B78 if crc & 1 else 0)
-        crc ^= 0xFFFFFFFF
-        return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
-
-
-    def varint(number: int) -> bytes:
-        return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
-    def field(number: int, data: bytes) -> bytes:
-        return varint(number << 3 | 2) + varint(len(data)) + data
-
-
-    def event(step: int, content: bytes) -> bytes:
-        data = b"\x09" + struct.pack("<d", time.time()) + b"\x10" + varint(step) + content
-        length = struct.pack("<Q", len(data))
-        return length + checksum(length) + data + checksum(data)
-
-
-    def scalar(tag: bytes, value: float, step: int) -> bytes:
-        return event(step, field(5, field(1, field(1, tag) + b"\x15" + struct.pack("<f", value))))
-
-
-    events, scores = event(0, field(3, b"brain.Event:2")), []
-    for path in sys.argv[2:]:
-        name = os.path.basename(path)[:-len(".bleu")]
-        with open(path) as output:
-            try:
-                score = float(output.read().split()[-1])
-            except (IndexError, ValueError):
-                sys.exit(f"{path} does not end with a score")
-        step = name.rpartition("-")[2]
-        events += scalar(b"BLEU", score, int(step) if step.isdigit() else 0)
-        scores.append((score, name))
-        print(f"BLEU {score} for {name}")
-    best, name = max(scores)
-    print(f"best BLEU {best} for {name}")
-    events_name = f"events.out.tfevents.{int(time.time())}.{socket.gethostname()}.{os.getpid()}"
-    with open(os.path.join(sys.argv[1], events_name), "wb") as file:
-        file.write(events + scalar(b"accuracy", best, 0))
-
 refuse:
   - if: scoring and not checkpoints
     message: |
@@ -154,7 +98,7 @@ steps:
 command:
   - if: scoring
     then:
-      - ${python} -c ${report_scores} ${eval_dir}
+      - ${python} -c ${helper('report_bleu.py')} ${eval_dir}
       - for: checkpoint in checkpoints
         then: ${eval_dir}/${basename(checkpoint)}.bleu
     else:

@@ -2,9 +2,10 @@
 set(data "${CMAKE_INSTALL_DATADIR}")
 
 install(TARGETS trainrun)
-install(DIRECTORY configs/ DESTINATION "${data}/trainrun/recipes" FILES_MATCHING PATTERN "*.yaml")
+install(DIRECTORY configs/ DESTINATION "${data}/trainrun/recipes" FILES_MATCHING PATTERN "*.yaml" PATTERN "*.py")
 install(FILES configs/recipe.schema.json DESTINATION "${data}/trainrun")
 install(FILES examples/demo.c examples/torch_resnet.py DESTINATION "${data}/trainrun/examples")
+install(DIRECTORY examples/frameworks DESTINATION "${data}/trainrun/examples" FILES_MATCHING PATTERN "*.py")
 install(FILES README.md LICENSE DESTINATION "${CMAKE_INSTALL_DOCDIR}")
 install(DIRECTORY docs DESTINATION "${CMAKE_INSTALL_DOCDIR}" PATTERN man EXCLUDE)
 install(FILES docs/man/trainrun.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")

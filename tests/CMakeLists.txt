@@ -55,7 +55,8 @@ if(NOT TRAINRUN_SANITIZE)
 endif()
 if(NOT TRAINRUN_SANITIZE)
   # The longest start first, so that no core is idle at the end.
-  set_tests_properties(blackbox.one_job blackbox.one_job.slurm24 blackbox.cluster PROPERTIES COST 100)
+  set_tests_properties(blackbox.one_job blackbox.one_job.slurm24 blackbox.cluster blackbox.real_frameworks
+                       PROPERTIES COST 100)
 endif()
 # It puts a trainrun in /usr/bin for a while, where other tests must not find one.
 set_tests_properties(blackbox.install PROPERTIES RUN_SERIAL ON)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "flags.h"
+#include "recipe_script.h"
 #include "trainrun/base/env.h"
 #include "trainrun/base/file.h"
 
@@ -58,6 +59,18 @@ static bool refuse_unknown(const struct request *request, struct error *error)
                 request->config.typed.rest.items[0]);
 }
 
+static bool refuse_no_script(const struct request *request, struct error *error)
+{
+    const char *name = request->config.typed.rest.items[0];
+    const char *word = request->typed.rest.count ? request->typed.rest.items[0] : NULL;
+    if (word && *word == '-' && text_index(word, LIST_OF("-m", "--")) < 0 &&
+        options_find(flags_table(), flag_of(word)))
+        return refuse_unknown(request, error);
+    FAIL(error, "the recipe '%s' needs a .py script, or -m and a module%s", request->recipe->name,
+         word ? text_format(", but got '%s' first", word) : "");
+    return HELP(error, "write 'trainrun [OPTIONS] %s train.py [WORDS...]'", name);
+}
+
 /* A script may have any flag of its own, so there only those that would place the job are suspect. */
 static bool looks_misplaced(const struct request *request, const char *flag)
 {
@@ -94,7 +107,12 @@ static bool read_recipe_words(struct request *request, bool *help, struct error 
     struct words rest = request->typed.rest;
     *help = options_last(&request->typed, "help") ||
             (recipe->help == HELP_EXACT && (words_contain(rest, "-h") || words_contain(rest, "--help")));
-    if (*help || !rest.count)
+    if (*help)
+        return true;
+    if (!recipe_script_take(request) && recipe->takes_script)
+        return refuse_no_script(request, error);
+    rest = request->typed.rest;
+    if (!rest.count)
         return true;
     if (!recipe->forwards_unknown)
         return refuse_unknown(request, error);
@@ -137,6 +155,7 @@ static void take_program(struct request *request)
     const struct config *config = &request->config;
     bool is_marked = config->no_python.value || config->typed.after_dashes;
     request->target = config->typed.rest.items[0];
+    request->is_bare = true;
     request->typed.rest = request->words;
     if (config->module.value && !config->run_path.value)
         request->target_kind = TARGET_MODULE;

@@ -135,3 +135,9 @@ bool doc_words(const struct doc_node *node, const char *what, struct words *word
     }
     return true;
 }
+
+const struct doc_node *doc_read(const struct source *source, struct error *error)
+{
+    bool is_json = text_ends_with(text_lower(source->name), ".json");
+    return is_json ? doc_read_json(source, error) : doc_read_yaml(source, error);
+}

@@ -9,6 +9,7 @@
 #include "trainrun/base/env.h"
 #include "trainrun/base/number.h"
 #include "trainrun/base/path.h"
+#include "trainrun/doc/json.h"
 
 struct call {
     const struct function *function;
@@ -20,7 +21,8 @@ struct call {
 
 struct function {
     const char *name;
-    /* A letter an argument: text, integer, number, list or any. Upper case is optional; '*' repeats the last.
+    /* A letter an argument: text, integer, number, list, mapping or any. Upper case is optional; '*' repeats
+     * the last.
      */
     const char *signature;
     bool (*apply)(const struct call *call);
@@ -245,6 +247,45 @@ static bool call_looks_secret(const struct call *call)
                 value_bool(env_looks_secret(call->in[0].text, call->count > 1 ? call->in[1].text : NULL)));
 }
 
+/* None changes nothing, and neither does a mapping that holds only None. */
+static struct value merged(struct value base, struct value over)
+{
+    if (over.kind != VALUE_MAP)
+        return over.kind == VALUE_NONE ? base : over;
+    struct table *map = NEW(struct table);
+    if (base.kind == VALUE_MAP)
+        table_update(map, base.map);
+    for (size_t i = 0; i < over.map->count; i++) {
+        const struct table_entry *entry = &over.map->entries[i];
+        const struct value *old = table_get(map, entry->key);
+        struct value value = merged(old ? *old : value_none(), *(const struct value *)entry->value);
+        if (value.kind != VALUE_NONE)
+            table_set(map, entry->key, value_boxed(value));
+    }
+    return map->count ? value_map(map) : base;
+}
+
+static bool call_merge(const struct call *call)
+{
+    return give(call, merged(call->in[0], call->in[1]));
+}
+
+static bool call_get(const struct call *call)
+{
+    struct words keys = text_split(call->in[1].text, ".");
+    const struct value *value = &call->in[0];
+    for (size_t i = 0; value && i < keys.count; i++)
+        value = value->kind == VALUE_MAP ? table_get(value->map, keys.items[i]) : NULL;
+    if (value && value->kind != VALUE_NONE)
+        return give(call, *value);
+    return give(call, call->count > 2 ? call->in[2] : value_none());
+}
+
+static bool call_checksum(const struct call *call)
+{
+    return give(call, value_int(text_hash(json_finish(json_value(call->in[0])))));
+}
+
 static const struct function functions[] = {
     {"len", "a", call_len},
     {"min", "a*", call_extreme},
@@ -271,6 +312,9 @@ static const struct function functions[] = {
     {"normpath", "t", call_path},
     {"dirname", "t", call_path},
     {"basename", "t", call_path},
+    {"get", "atA", call_get},
+    {"merge", "mm", call_merge},
+    {"checksum", "a", call_checksum},
     {"looks_secret", "tT", call_looks_secret},
 };
 
@@ -299,7 +343,7 @@ static bool fits(int letter, struct value value)
 {
     return letter == 'a' || (letter == 't' && value.kind == VALUE_TEXT) ||
            (letter == 'i' && value.kind == VALUE_INT) || (letter == 'n' && value_is_number(value)) ||
-           (letter == 'l' && value.kind == VALUE_LIST);
+           (letter == 'l' && value.kind == VALUE_LIST) || (letter == 'm' && value.kind == VALUE_MAP);
 }
 
 bool expr_apply_function(const char *name, const struct value *arguments, size_t count, struct value *result,

@@ -5,12 +5,26 @@
 #include "open_text.h"
 #include "trainrun/base/placeholder.h"
 
-static bool holds_placeholder(struct value value)
+static bool holds(struct value value, bool (*test)(const char *text))
 {
     for (size_t i = 0; value.kind == VALUE_LIST && i < value.count; i++)
-        if (holds_placeholder(value.items[i]))
+        if (holds(value.items[i], test))
             return true;
-    return value.kind != VALUE_LIST && placeholder_any_in(value.text);
+    for (size_t i = 0; value.kind == VALUE_MAP && i < value.map->count; i++)
+        if (holds(*(const struct value *)value.map->entries[i].value, test))
+            return true;
+    return value.kind != VALUE_LIST && value.kind != VALUE_MAP && test(value.text);
+}
+
+static bool holds_placeholder(struct value value)
+{
+    return holds(value, placeholder_any_in);
+}
+
+/* Neither a number nor a host name, so nothing is known of its characters. */
+static bool has_opaque_placeholder(const char *text)
+{
+    return placeholder_in(text, PLACEHOLDER_ADDRESSES) || placeholder_in(text, PLACEHOLDER_CUDA_DEVICE);
 }
 
 static bool has_text(struct value value)
@@ -70,14 +84,21 @@ static bool is_one_of(const char *name, const char *const *names)
 
 static bool result_is_open(const char *name, const struct value *operands, size_t count)
 {
-    /* No value holds a slash or a blank, and a host is the same in lower case. */
-    if (is_one_of(name, LIST_OF("+", "*", "join", "str", "bool", "strip", "lower", "join_path", "normpath",
-                                "dirname", "basename", "looks_secret")))
+    if (is_one_of(name, LIST_OF("+", "*", "join", "merge")))
+        return false;
+    if (text_equal(name, "get"))
+        return count > 1 && holds_placeholder(operands[1]);
+    if (is_one_of(name, LIST_OF("[]", "[:]", "len")))
+        return operands[0].kind != VALUE_LIST;
+    for (size_t i = 0; i < count; i++)
+        if (holds(operands[i], has_opaque_placeholder))
+            return true;
+    /* No other value holds a slash or a blank, and a host is the same in lower case. */
+    if (is_one_of(name, LIST_OF("str", "bool", "strip", "lower", "join_path", "normpath", "dirname",
+                                "basename", "looks_secret")))
         return false;
     if (is_one_of(name, LIST_OF("any", "all")))
         return has_bare_item(operands[0]);
-    if (is_one_of(name, LIST_OF("[]", "[:]", "len")))
-        return operands[0].kind != VALUE_LIST;
     if (is_one_of(name, LIST_OF("==", "!=")))
         return equality_is_open(operands[0], operands[1]);
     if (is_one_of(name, LIST_OF("in", "not in")))
@@ -97,7 +118,10 @@ static bool result_is_open(const char *name, const struct value *operands, size_
 bool expr_check_known(const char *name, const struct value *operands, size_t count, struct error *error)
 {
     /* Taking an item must not cost as much as the whole list. */
-    if (!placeholder_any() || (text_equal(name, "[]") && operands[0].kind == VALUE_LIST))
+    bool takes_item =
+        text_equal(name, "[]") && (operands[0].kind == VALUE_LIST ||
+                                   (operands[0].kind == VALUE_MAP && !holds_placeholder(operands[1])));
+    if (!placeholder_any() || takes_item)
         return true;
     bool any = false;
     for (size_t i = 0; i < count && !any; i++)

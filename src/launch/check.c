@@ -154,6 +154,8 @@ int launch_check(const struct plan *planned, const struct machine *machine, cons
     }
     struct table env = env_from(environ);
     survey.machine.env = &env;
+    if (plan.advice.reason)
+        survey_report(&survey, FINDING_WARNING, plan.advice.reason, plan.advice.fix);
     check_engine(&survey, &plan);
     check_preparation(&survey, &plan);
     const struct engine *engine = surveying_engine(&plan.placement);

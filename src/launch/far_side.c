@@ -37,6 +37,9 @@ static bool find_node(const char *node_sizes, struct share *share, struct error 
     while (node + 1 < count && first + sizes[node] <= share->first_rank)
         first += sizes[node++];
     share->node_rank = (int)node;
+    share->hosts = (struct hosts){arena_alloc(count, sizeof(struct host)), count};
+    for (size_t i = 0; i < count; i++)
+        share->hosts.items[i].slots = sizes[i];
     share->nodes = (int)count;
     if (share->first_local_rank == share->first_rank - first &&
         (!share->local_size || share->local_size == sizes[node]))
@@ -49,12 +52,14 @@ static bool find_node(const char *node_sizes, struct share *share, struct error 
 }
 
 /* A host has many names, so only that of another node of the plan proves that this is the wrong one. */
-static bool check_host(const char *node_names, const struct share *share, struct error *error)
+static bool name_hosts(const char *node_names, const struct share *share, struct error *error)
 {
     struct words names = text_split(node_names, ",");
     const char *host = machine_host_name();
-    if ((size_t)share->node_rank >= names.count)
+    if (names.count != share->hosts.count)
         return stage_unreadable("the names of the nodes", error);
+    for (size_t i = 0; i < names.count; i++)
+        share->hosts.items[i].name = names.items[i];
     const char *planned = names.items[share->node_rank];
     if (text_equal(planned, host) || !words_contain(names, host))
         return true;
@@ -77,8 +82,10 @@ static bool find_share(const struct node_work *work, const struct table *env, st
                HELP(error, "set the counts with trainrun's options, not the engine's");
     if (work->node_sizes && !find_node(work->node_sizes, share, error))
         return false;
-    if (work->node_sizes && work->node_names && !check_host(work->node_names, share, error))
+    if (work->node_sizes && !name_hosts(work->node_names ? work->node_names : "", share, error))
         return false;
+    if (task->is_task && work->ranks_per_task > 1 && task->scheduler->rename_task)
+        share->splits_task_of = task->scheduler;
     bool engine_chose = work->dialect && task->dialect && task->dialect->sets_master;
     const char *address = engine_chose ? env_get(env, "MASTER_ADDR") : work->master_addr;
     const char *port = engine_chose ? env_get(env, "MASTER_PORT") : work->master_port;

@@ -11,14 +11,13 @@
 #include "same_experiment.h"
 #include "trainrun/base/arena.h"
 #include "trainrun/base/buffer.h"
-#include "trainrun/base/number.h"
 #include "trainrun/launch/job_query.h"
 #include "trainrun/machine/network.h"
 
 struct replanner {
     const struct run *run;
     const struct plan *plan;  /* of the last attempt */
-    struct revision revision; /* that gave it */
+    struct revision revision; /* that gives it again */
     struct node_pool pool;
 };
 
@@ -207,8 +206,7 @@ static struct sequel move_port(void *planning, struct setback setback)
     struct run run = *self->run;
     struct plan *plan = NEW(struct plan);
     struct job *job = NEW(struct job);
-    run.chosen[PLACEHOLDER_FREE_PORT] =
-        number_format_int(network_port_of_attempt(self->plan->placement.derived_port, setback.attempt));
+    run_choose_port(&run, network_port_of_attempt(self->plan->placement.derived_port, setback.attempt));
     *plan = *self->plan;
     run_fill_in(&run, plan);
     *job = run_job(self->run, plan);
@@ -228,7 +226,7 @@ void replan_attach(const struct run *run, struct job *job)
 {
     const struct plan *plan = &run->plan;
     struct replanner *self = NEW(struct replanner);
-    *self = (struct replanner){run, .plan = plan};
+    *self = (struct replanner){run, .plan = plan, .revision.is_restart = true};
     job->planning = self;
     if (plan->work.ticket || plan->placement.world.nodes == 1) {
         job->plan_again = plan_again;

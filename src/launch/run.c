@@ -6,7 +6,9 @@
 #include "record.h"
 #include "trainrun/base/env.h"
 #include "trainrun/base/file.h"
+#include "trainrun/base/number.h"
 #include "trainrun/base/path.h"
+#include "trainrun/node/addresses.h"
 
 static const char *fill(const char *text, const void *chosen)
 {
@@ -17,6 +19,12 @@ void run_fill_in(const struct run *run, struct plan *plan)
 {
     if (placeholder_any())
         plan_rewrite(plan, fill, run->chosen);
+}
+
+void run_choose_port(struct run *run, int port)
+{
+    run->chosen[PLACEHOLDER_FREE_PORT] = number_format_int(port);
+    run->chosen[PLACEHOLDER_FREE_ADDRESSES] = addresses_at(run->plan.ranks.hosts, port);
 }
 
 /* Nodes with no head may share the folder, and then it is rank 0's record that counts. */

@@ -22,5 +22,7 @@ bool run_record(const struct run *run, const struct plan *plan, struct error *er
 struct job run_job(const struct run *run, const struct plan *plan);
 /* The command, for the line that announces it. */
 const char *run_describe(const struct plan *plan);
+/* Makes it the free port, with all that follows from that. */
+void run_choose_port(struct run *run, int port);
 
 #endif

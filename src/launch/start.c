@@ -42,12 +42,15 @@ static bool choose_numbers(struct launch *launch)
         launch->run.chosen[PLACEHOLDER_SEED] =
             number_format_int((int64_t)(placeholder_entropy() >> 32 & PLAN_MAX_SEED));
     if (is_open(launch, PLACEHOLDER_FREE_PORT)) {
-        int port = network_free_port(launch->run.plan.placement.world.hosts.count, &launch->port_hold);
+        const struct world *world = &launch->run.plan.placement.world;
+        bool all_listen = recipe_uses_fact(launch->run.request->recipe, "addresses");
+        int port =
+            network_free_port(world->hosts.count, all_listen ? world->ranks_per_node : 1, &launch->port_hold);
         if (!port) {
             FAIL_WITH(&launch->error, STATUS_INTERNAL, "cannot find a free port: %s", strerror(errno));
             return HELP(&launch->error, "name one with --master-port");
         }
-        launch->run.chosen[PLACEHOLDER_FREE_PORT] = number_format_int(port);
+        run_choose_port(&launch->run, port);
     }
     if (launch->open)
         run_fill_in(&launch->run, &launch->run.plan);

@@ -74,8 +74,10 @@ static int hold_name(int port, int *hold)
     return result;
 }
 
-int network_free_port(bool fixed_range, int *hold)
+int network_free_port(bool fixed_range, int ranks, int *hold)
 {
+    /* The neighbours of an ephemeral port may go to any connection. */
+    fixed_range |= ranks > 1;
     /* Other machines may be picking for a job here, and know nothing of our holds. */
     unsigned start = 0;
     if (fixed_range && getrandom(&start, sizeof start, GRND_NONBLOCK) != sizeof start)
@@ -84,6 +86,9 @@ int network_free_port(bool fixed_range, int *hold)
     for (unsigned i = 0; i < FIXED_PORT_COUNT && result == -EADDRINUSE; i++) {
         result = try_port(
             fixed_range ? FIXED_PORT_FIRST + (int)((start % FIXED_PORT_COUNT + i) % FIXED_PORT_COUNT) : 0);
+        for (int rank = 1; result > 0 && rank < ranks; rank++)
+            if (network_port_problem(result + rank * RANK_PORT_STRIDE))
+                result = -EADDRINUSE;
         if (result > 0)
             result = hold_name(result, hold);
     }

@@ -4,8 +4,10 @@
 #include "trainrun/base/env.h"
 #include "trainrun/base/number.h"
 #include "trainrun/base/placeholder.h"
+#include "trainrun/cluster/scheduler.h"
 #include "trainrun/config/visibility.h"
 #include "trainrun/machine/cpus.h"
+#include "trainrun/node/addresses.h"
 
 struct share layout_share_of_task(const struct surroundings *task, int ranks_per_task)
 {
@@ -20,6 +22,8 @@ struct share layout_share_of_task(const struct surroundings *task, int ranks_per
         .is_pinned = task->is_pinned && task->local_size > 1,
         .master_addr = task->master_addr,
         .master_port = task->master_port ? number_format_int(task->master_port) : NULL,
+        .hosts = task->is_task ? task->hosts : (struct hosts){0},
+        .ranks_per_slot = ranks_per_task,
     };
     /* MPI names no node, but ranks that fill equal nodes in order give it away. */
     if (share.node_rank < 0 && task->local_size && task->world_size % task->local_size == 0 &&
@@ -67,7 +71,7 @@ struct table layout_common_env(const struct share *share, const struct node_work
         set_number(&env, "GROUP_WORLD_SIZE", share->nodes);
     set_number(&env, "ROLE_WORLD_SIZE", share->world_size);
     set_default(&env, &work->env, "ROLE_NAME", "default");
-    /* Lightning and others start ranks of their own unless this is set. */
+    /* Some libraries start ranks of their own unless this is set. */
     const char *port = share->first_port ? number_format_int(share->first_port) : share->master_port;
     set_default(&env, &work->env, "TORCHELASTIC_RUN_ID", text_format("trainrun-%s", port ? port : "0"));
     set_default(&env, inherited, "TORCH_NCCL_ASYNC_ERROR_HANDLING", "1");
@@ -80,7 +84,8 @@ struct table layout_attempt_env(const struct rank_plan *rank, int attempt)
     struct table env = {0};
     table_update(&env, &rank->env);
     set_number(&env, "TRAINRUN_RESTART_COUNT", attempt);
-    set_number(&env, "TORCHELASTIC_RESTART_COUNT", attempt);
+    if (env_get(&env, "RANK"))
+        set_number(&env, "TORCHELASTIC_RESTART_COUNT", attempt);
     return env;
 }
 
@@ -107,14 +112,48 @@ enum layout_claim layout_claim_on(const char *variable, bool as_torchrun)
     return as_torchrun && text_index(variable, labels) >= 0 ? CLAIM_LABEL : CLAIM_NONE;
 }
 
-static bool work_holds(const struct node_work *work, enum placeholder which)
+static bool holds(struct words words, const struct table *env, enum placeholder which)
 {
     bool found = false;
-    for (size_t i = 0; i < work->worker.count; i++)
-        found |= placeholder_in(work->worker.items[i], which);
-    for (size_t i = 0; i < work->env.count; i++)
-        found |= placeholder_in(work->env.entries[i].value, which);
+    for (size_t i = 0; i < words.count; i++)
+        found |= placeholder_in(words.items[i], which);
+    for (size_t i = 0; i < env->count; i++)
+        found |= placeholder_in(env->entries[i].value, which);
     return found;
+}
+
+static bool work_holds(const struct node_work *work, enum placeholder which)
+{
+    bool found = holds(work->worker, &work->env, which);
+    for (size_t i = 0; i < work->extras_count; i++)
+        found |= holds(work->extras[i].before, &work->extras[i].env, which);
+    return found;
+}
+
+/* NULL where they are not known. */
+static const char *addresses_of(const struct share *share, struct rank_plans *ranks)
+{
+    int port;
+    ranks->hosts = addresses_hosts(share);
+    if (!ranks->hosts.count)
+        return NULL;
+    if (placeholder_any_in(share->master_port))
+        return placeholder_marker(PLACEHOLDER_FREE_ADDRESSES);
+    return number_parse_count(share->master_port, 1, MAX_PORT, &port) ? addresses_at(ranks->hosts, port)
+                                                                      : NULL;
+}
+
+/* Ranks that outnumber the mask's devices share them. */
+static const char *cuda_device_of(const struct node_work *work, const struct machine *machine, int local_rank)
+{
+    static const char name[] = "CUDA_VISIBLE_DEVICES";
+    const char *mask = env_get(&work->env, name);
+    if (!mask || placeholder_any_in(mask))
+        mask = env_get(machine->env, name);
+    if (!mask)
+        return number_format_int(local_rank);
+    struct words devices = text_split(mask, ",");
+    return devices.items[(size_t)local_rank % devices.count];
 }
 
 static bool add_env(struct rank_plan *rank, const struct table *env, const char *const *values,
@@ -166,11 +205,13 @@ bool layout_ranks(const struct node_work *work, const struct share *share, const
         [PLACEHOLDER_NODE_RANK] = share->node_rank < 0 ? NULL : number_format_int(share->node_rank),
         [PLACEHOLDER_MASTER_ADDR] = share->master_addr,
         [PLACEHOLDER_MASTER_PORT] = share->master_port,
-        [PLACEHOLDER_CPUS_PER_RANK] = work_holds(work, PLACEHOLDER_CPUS_PER_RANK) || work->extras_count
+        [PLACEHOLDER_CPUS_PER_RANK] = work_holds(work, PLACEHOLDER_CPUS_PER_RANK)
                                           ? number_format_int(layout_cpus_per_rank(
                                                 machine, share->is_pinned ? share->count : local_size))
                                           : NULL,
+        [PLACEHOLDER_ADDRESSES] = work_holds(work, PLACEHOLDER_ADDRESSES) ? addresses_of(share, ranks) : NULL,
     };
+    bool names_device = work_holds(work, PLACEHOLDER_CUDA_DEVICE);
     for (size_t i = 0; i < warnings.count; i++)
         notice_add(notices, NOTICE_WARNING, "%s", warnings.items[i]);
     ranks->world_size = share->world_size;
@@ -181,11 +222,17 @@ bool layout_ranks(const struct node_work *work, const struct share *share, const
         *rank = (struct rank_plan){.rank = share->first_rank + i, .local_rank = share->first_local_rank + i};
         values[PLACEHOLDER_RANK] = number_format_int(rank->rank);
         values[PLACEHOLDER_LOCAL_RANK] = number_format_int(rank->local_rank);
+        if (names_device)
+            values[PLACEHOLDER_CUDA_DEVICE] = cuda_device_of(work, machine, rank->local_rank);
         table_set(&rank->env, "RANK", values[PLACEHOLDER_RANK]);
         table_set(&rank->env, "LOCAL_RANK", values[PLACEHOLDER_LOCAL_RANK]);
         if (has_all_variables(work))
             table_set(&rank->env, "ROLE_RANK", values[PLACEHOLDER_RANK]);
         table_update(&rank->env, &common);
+        if (share->splits_task_of)
+            share->splits_task_of->rename_task(
+                (struct task_place){rank->rank, rank->local_rank, share->local_size, share->nodes},
+                &rank->env);
         if (bindings)
             rank->binding = bindings[rank->local_rank];
         rank->tag = visibility_tag(&work->config, machine->env, rank->rank, rank->local_rank);

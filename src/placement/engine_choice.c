@@ -134,10 +134,22 @@ static bool check_reach(const struct placer *placer)
                 usual);
 }
 
+/* An interactive job's shell often runs there. */
+static void warn_if_on_login_node(const struct placer *placer)
+{
+    const struct surroundings *surroundings = placer->surroundings;
+    const struct engine *engine = placer->placement->engine;
+    if (engine->reach == REACH_NOWHERE && surroundings->role == ROLE_ALLOCATION &&
+        !surroundings->batch_script)
+        notice_add(&placer->placement->notices, NOTICE_WARNING,
+                   "the launcher '%s' runs on this machine, which may not belong to %s; to use its node, put "
+                   "%s first",
+                   engine->name, surroundings->description, surroundings->scheduler->engine);
+}
+
 /* We are the one trainrun of the whole job. */
 static bool as_head(const struct placer *placer)
 {
-    const struct surroundings *surroundings = placer->surroundings;
     const struct engine *engine = preferred_engine(placer);
     if (engine->execs_worker && !placer->wish->engine && placer->world->size == 1 &&
         placer->wish->supervision_flag)
@@ -145,19 +157,35 @@ static bool as_head(const struct placer *placer)
     placer->placement->engine = engine;
     if (engine->reach == REACH_RENDEZVOUS && placer->world->nodes == 1 && !placer->placement->rendezvous)
         placer->world->node_rank = 0;
-    /* An interactive job's shell often runs on the login node. */
-    if (engine->reach == REACH_NOWHERE && surroundings->role == ROLE_ALLOCATION &&
-        !surroundings->batch_script)
-        notice_add(&placer->placement->notices, NOTICE_WARNING,
-                   "the launcher '%s' runs on this machine, which may not belong to %s; to use its node, put "
-                   "%s first",
-                   engine->name, surroundings->description, surroundings->scheduler->engine);
+    warn_if_on_login_node(placer);
     return check_reach(placer);
+}
+
+/* The worker starts its own ranks, which no one can do across machines without being told of them. */
+static bool as_lone_process(const struct placer *placer)
+{
+    const struct wish *wish = placer->wish;
+    const struct engine *engine = wish->supervision_flag ? &engine_local : &engine_none;
+    if (placer->surroundings->role == ROLE_RANK && placer->world->size > 1)
+        return contradicts(placer, "--no-rank-env", "start trainrun once, or add --standalone");
+    if (placer->world->nodes > 1 || placer->world->hosts_named)
+        return FAIL(placer->error, "--no-rank-env starts one process on this machine, but the job has %d %s",
+                    placer->world->nodes, placer->world->hosts_named ? "named hosts" : "nodes") ||
+               HELP(placer->error, "leave it out, so that trainrun starts the ranks on every node");
+    if (wish->engine && wish->engine->reach != REACH_NOWHERE)
+        return FAIL(placer->error, "--no-rank-env starts no ranks, but the launcher '%s' would",
+                    wish->engine->name);
+    placer->placement->no_ranks = true;
+    placer->placement->engine = wish->engine ? wish->engine : engine;
+    warn_if_on_login_node(placer);
+    return true;
 }
 
 static bool choose_by_role(const struct placer *placer)
 {
     const struct surroundings *surroundings = placer->surroundings;
+    if (placer->wish->no_ranks)
+        return as_lone_process(placer);
     /* The only node of a job may start its ranks any way, and an MPI worker needs an engine. */
     bool lone_mpi_node =
         placer->world->nodes == 1 && surroundings->node_rank == 0 && placer->world->needs_mpi;

@@ -53,6 +53,8 @@ bool placement_runs_here(const struct placement *placement)
 
 bool placement_drives_all(const struct placement *placement)
 {
+    if (placement->no_ranks)
+        return true;
     return placement->engine->execs_worker && !placement->is_rank && placement->world.ranks_per_node > 1;
 }
 

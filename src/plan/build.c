@@ -9,6 +9,8 @@
 #include "gpus.h"
 #include "head.h"
 #include "names.h"
+#include "recipe_advice.h"
+#include "set_twice.h"
 #include "supervision.h"
 #include "trainrun/base/arena.h"
 #include "value_table.h"
@@ -63,7 +65,8 @@ static bool (*const steps[])(struct planner *planner) = {
     worker_env_plan_extras, actions_plan,
     worker_line_plan,       head_check_options,
     add_warnings,           worker_env_find_secrets,
-    experiment_plan,
+    experiment_plan,        recipe_advice_plan,
+    set_twice_check,
 };
 
 bool plan_build(const struct request *request, struct plan *plan, struct error *error)

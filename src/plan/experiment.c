@@ -92,9 +92,12 @@ static void record_batch(struct recorder *recorder)
      * maximum. */
     bool was_limited =
         setting_of(recorder, "grad_accum")->value.integer > 1 || is_set(recorder, "max_batch_size");
+    /* Under `set` it would count as given, and with no batch such a recipe leaves it to the worker. */
+    bool is_workers = !has_global && setting_of(recorder, "grad_accum")->strength == BY_DEFAULT &&
+                      recipe_uses(recorder->planner->recipe, "given()");
     if (has_global && was_limited)
         set_value(recorder, "max_batch_size", "batch_size");
-    else if (recipe_takes(recorder->planner->recipe, "grad_accum"))
+    else if (recipe_takes(recorder->planner->recipe, "grad_accum") && !is_workers)
         set_value(recorder, "grad_accum", "grad_accum");
 }
 

@@ -1,6 +1,7 @@
 #include "facts.h"
 
 #include "actions.h"
+#include "gpus.h"
 #include "settings.h"
 #include "trainrun/base/arena.h"
 #include "trainrun/base/file.h"
@@ -81,7 +82,7 @@ static bool fact_processes(struct planner *planner, struct value *out)
     const struct placement *placement = planner->placement;
     if (!wishes_settle_engine(planner))
         return false;
-    bool one_per_node = placement->engine->execs_worker && !placement->is_rank;
+    bool one_per_node = placement->no_ranks || (placement->engine->execs_worker && !placement->is_rank);
     return give(out, value_int(one_per_node ? placement->world.nodes : placement->world.size));
 }
 
@@ -105,6 +106,43 @@ static bool fact_mpi_flavor(struct planner *planner, struct value *out)
 static bool fact_bind(struct planner *planner, struct value *out)
 {
     return planner_apply_key(planner, KEY_BIND) && give(out, value_text(planner->config->bind.value));
+}
+
+static bool fact_devices_are_cpu(struct planner *planner, struct value *out)
+{
+    return planner_apply_key(planner, KEY_DEVICES) &&
+           give(out, value_bool(text_equal(planner->config->devices.value, "cpu")));
+}
+
+static bool fact_lacks_gpus(struct planner *planner, struct value *out)
+{
+    bool lacks;
+    return wishes_settle_engine(planner) && gpus_known_absent(planner, &lacks) &&
+           give(out, value_bool(lacks));
+}
+
+static bool fact_may_requeue(struct planner *planner, struct value *out)
+{
+    return give(out, value_bool(planner->config->requeue.value));
+}
+
+static bool fact_may_restart(struct planner *planner, struct value *out)
+{
+    const struct config *config = planner->config;
+    return give(out, value_bool(config->max_restarts.value || config->fit_batch.value ||
+                                config->min_nodes.value || config->requeue.value));
+}
+
+static bool fact_is_restart(struct planner *planner, struct value *out)
+{
+    return give(
+        out, value_bool(planner->request->revision.is_restart || planner->placement->surroundings.requeues));
+}
+
+static bool fact_no_rank_env(struct planner *planner, struct value *out)
+{
+    return planner_apply_key(planner, KEY_NO_RANK_ENV) &&
+           give(out, value_bool(planner->config->no_rank_env.value));
 }
 
 static bool fact_cpu_count(struct planner *planner, struct value *out)
@@ -167,6 +205,12 @@ static const struct fact {
     {"in_allocation", .get = fact_in_allocation},
     {"mpi_flavor", .get = fact_mpi_flavor},
     {"bind", .get = fact_bind},
+    {"devices_are_cpu", .get = fact_devices_are_cpu},
+    {"lacks_gpus", .get = fact_lacks_gpus},
+    {"may_requeue", .get = fact_may_requeue},
+    {"may_restart", .get = fact_may_restart},
+    {"is_restart", .get = fact_is_restart},
+    {"no_rank_env", .get = fact_no_rank_env},
     {"cpu_count", .get = fact_cpu_count},
     {"core_count", .get = fact_core_count},
     {"local_address", .get = fact_local_address},
@@ -179,6 +223,8 @@ static const struct fact {
     {"master_addr", .placeholder = PLACEHOLDER_MASTER_ADDR},
     {"master_port", .placeholder = PLACEHOLDER_MASTER_PORT},
     {"cpus_per_rank", .placeholder = PLACEHOLDER_CPUS_PER_RANK},
+    {"cuda_device", .placeholder = PLACEHOLDER_CUDA_DEVICE},
+    {"addresses", .placeholder = PLACEHOLDER_ADDRESSES},
 };
 
 static const struct fact *find_fact(const char *name)

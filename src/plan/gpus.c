@@ -16,6 +16,25 @@ bool gpus_find(struct planner *planner)
     return !list || devices_select(machine, list, &planner->gpus.usable, &planner->gpus.mask, planner->error);
 }
 
+bool gpus_known_absent(struct planner *planner, bool *absent)
+{
+    const struct surroundings *job = &planner->placement->surroundings;
+    if (!planner_apply_key(planner, KEY_DEVICES))
+        return false;
+    const char *list = planner->config->devices.value;
+    /* The node of a job's shell stands in for its others. */
+    bool can_look =
+        placement_runs_here(planner->placement) ||
+        (job->role == ROLE_ALLOCATION && job->is_on_node && !job->gpus_per_node && !job->uneven_gpus);
+    *absent = text_equal(list, "cpu");
+    if (list || !can_look)
+        return true;
+    if (!gpus_find(planner))
+        return false;
+    *absent = !planner->gpus.usable.count;
+    return true;
+}
+
 bool gpus_count_listed(struct planner *planner, int *count)
 {
     struct devices listed = {.mask_variable = "CUDA_VISIBLE_DEVICES"};

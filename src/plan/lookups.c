@@ -10,8 +10,10 @@
 #include "trainrun/base/file.h"
 #include "trainrun/base/path.h"
 #include "trainrun/base/placeholder.h"
+#include "trainrun/base/source.h"
 
-const char *const lookup_functions[] = {"given()", "exists()", "readable()", "realpath()", "glob()", NULL};
+const char *const lookup_functions[] = {"given()", "exists()", "readable()", "realpath()",
+                                        "glob()",  "load()",   "helper()",   NULL};
 
 static int shorter_first(const void *a, const void *b)
 {
@@ -55,6 +57,28 @@ static bool call_given(struct planner *planner, const char *option, struct value
     return true;
 }
 
+static bool call_helper(const char *name, struct value *value, struct error *error)
+{
+    struct words names = {0};
+    for (const struct builtin_helper *helper = recipe_helpers; helper->name; helper++) {
+        *value = value_text(helper->text);
+        if (text_equal(helper->name, name))
+            return true;
+        words_add(&names, helper->name);
+    }
+    return FAIL(error, "trainrun has no helper '%s'", name) || SUGGEST(error, name, names.items);
+}
+
+static bool call_load(struct planner *planner, const char *path, struct value *value)
+{
+    const struct source *source = source_read(path, "file", planner->error);
+    const struct doc_node *doc = source ? doc_read(source, planner->error) : NULL;
+    if (!doc || !doc_expect(doc, DOC_MAP, "the file", planner->error))
+        return false;
+    *value = doc_to_value(doc);
+    return expr_spend(&planner->scope, 16 * value->weight, planner->error);
+}
+
 bool lookup_call(void *context, const char *name, const char *argument, struct value *value,
                  struct error *error)
 {
@@ -63,6 +87,8 @@ bool lookup_call(void *context, const char *name, const char *argument, struct v
     const struct machine *machine = &planner->worker_env.machine;
     if (text_equal(name, "given"))
         return call_given(planner, argument, value);
+    if (text_equal(name, "helper"))
+        return call_helper(argument, value, planner->error);
     bool is_relative = *argument && *argument != '/';
     if (is_relative && !actions_settle_cwd(planner))
         return false;
@@ -71,6 +97,8 @@ bool lookup_call(void *context, const char *name, const char *argument, struct v
         machine_path(machine, is_relative && cwd ? text_format("%s/%s", cwd, argument) : argument);
     if (placeholder_any_in(probed))
         return FAIL(planner->error, "%s() cannot look in a 'cwd' that is chosen at launch", name);
+    if (text_equal(name, "load"))
+        return call_load(planner, probed, value);
     if (text_equal(name, "glob"))
         *value = matching_files(argument, probed);
     else if (text_equal(name, "realpath"))

@@ -5,6 +5,14 @@
 
 enum { MAX_WORDS_ON_A_NODE = 1000000 };
 
+/* A scheduler that runs a trainrun on each node knows their names, but not our ranks. */
+static void add_hosts(const struct placement *placement, struct share *share)
+{
+    bool by_scheduler = !placement->world.hosts.count && placement->surroundings.is_task;
+    share->hosts = by_scheduler ? placement->surroundings.hosts : placement->world.hosts;
+    share->ranks_per_slot = by_scheduler ? placement->world.ranks_per_node : 1;
+}
+
 static struct share own_share(const struct placement *placement)
 {
     const struct world *world = &placement->world;
@@ -15,6 +23,7 @@ static struct share own_share(const struct placement *placement)
                           .world_size = world->size,
                           .node_rank = node_rank,
                           .nodes = world->nodes};
+    add_hosts(placement, &share);
     if (placement->is_rank)
         share = layout_share_of_task(&placement->surroundings, 1);
     else if (placement_drives_all(placement))
@@ -39,36 +48,36 @@ static void warn_of_lone_ranks(struct planner *planner)
                rank->description, advice ? "; " : "", advice ? advice : "");
 }
 
-/* One process that drives several devices is no rank, and may start its own. It gets a master only on
- * request. */
-static struct table without_rank_variables(const struct config *config, const struct table *env,
+/* One process that drives all devices is no rank, and may start its own. It gets a master only on request. */
+static struct table without_rank_variables(const struct planner *planner, const struct table *env,
                                            const struct table *common)
 {
+    const struct config *config = planner->config;
     bool wants_master = config_asked(config->master_addr.origin) || config_asked(config->master_port.origin);
     struct table kept = {0};
     for (size_t i = 0; i < env->count; i++) {
         const char *name = env->entries[i].key;
         bool marks_rank = table_get(common, name) || text_ends_with(name, "RANK");
-        if (!marks_rank || (wants_master && text_starts_with(name, "MASTER_")))
+        /* Without the last, a supervised worker would seem silent. */
+        bool is_wanted = (wants_master && text_starts_with(name, "MASTER_")) ||
+                         text_index(name, LIST_OF("TRAINRUN_RESTART_COUNT", "PYTHONUNBUFFERED")) >= 0;
+        if (!marks_rank || is_wanted)
             table_set(&kept, name, env->entries[i].value);
     }
     return kept;
 }
 
 /* With no parent to set them, the one rank's variables are the plan's own. */
-static void become_worker(struct planner *planner, const struct table *common)
+static void become_worker(struct planner *planner)
 {
     struct plan *plan = planner->plan;
     struct rank_plan *rank = &plan->ranks.items[0];
-    bool drives_all = placement_drives_all(&plan->placement);
     size_t before = rank->argv.count - plan->worker.count;
     plan->worker = (struct words){rank->argv.items + before, plan->worker.count};
-    if (drives_all)
-        rank->env = without_rank_variables(planner->config, &rank->env, common);
     worker_env_change(planner, &rank->env);
     rank->env = (struct table){0};
     /* No peer will call, so the port may be anybody's. */
-    if (plan->placement.world.size == 1 || drives_all)
+    if (plan->placement.world.size == 1 || placement_drives_all(&plan->placement))
         plan->placement.claimed_port = 0;
 }
 
@@ -106,8 +115,12 @@ bool own_ranks_plan(struct planner *planner)
     struct table common = layout_common_env(&share, &plan->work, &env);
     plan->argv = plan->ranks.items[0].argv;
     plan->worker_starts_here = true;
+    if (placement_drives_all(&plan->placement)) {
+        plan->ranks.items[0].env = without_rank_variables(planner, &plan->ranks.items[0].env, &common);
+        common = without_rank_variables(planner, &common, &common);
+    }
     if (plan->placement.engine->execs_worker)
-        become_worker(planner, &common);
+        become_worker(planner);
     else
         worker_env_change(planner, &common);
     return true;

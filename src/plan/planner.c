@@ -68,8 +68,10 @@ bool planner_apply_key(struct planner *planner, enum key key)
         return true;
     if (!planner_text(planner, key, &row->option, &text))
         return false;
-    if (text)
-        config_set(planner->config, row, value_text(text),
-                   (struct config_origin){LAYER_RECIPE, "the recipe"});
+    if (!text)
+        return true;
+    struct value value =
+        row->option.type == OPTION_SWITCH ? value_bool(text_equal(text, "True")) : value_text(text);
+    config_set(planner->config, row, value, (struct config_origin){LAYER_RECIPE, "the recipe"});
     return true;
 }

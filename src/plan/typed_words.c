@@ -69,10 +69,20 @@ static bool edit_typed(struct planner *planner, const char **typed, const char *
     return true;
 }
 
+/* By their addresses, since a word of the same text may be the worker's. */
+static void drop_target(const struct request *request, struct words typed)
+{
+    for (size_t i = 0; i < typed.count; i++)
+        for (size_t j = 0; j < request->target_words.count; j++)
+            if (typed.items[i] == request->target_words.items[j])
+                typed.items[i] = NULL;
+}
+
 bool typed_words_args(struct planner *planner, struct value *args)
 {
     struct words typed = {0}, untyped = {0}, all = {0};
     words_extend(&typed, planner->request->words);
+    drop_target(planner->request, typed);
     const char **after = arena_alloc(typed.count, sizeof *after);
     if (!planner_words(planner, KEY_REST, &all) || !edit_typed(planner, typed.items, after))
         return false;

@@ -289,11 +289,12 @@ static bool choose_engine(struct planner *planner)
     struct wish *wish = &planner->wishes.wish;
     struct setting world_size;
     const char *launcher, *mpi;
-    if (!setting_final(planner, "world_size", &world_size) ||
+    if (!setting_final(planner, "world_size", &world_size) || !planner_apply_key(planner, KEY_NO_RANK_ENV) ||
         !planner_text(planner, KEY_LAUNCHER, &(struct option){.choices = engine_choices}, &launcher) ||
         !planner_text(planner, KEY_MPI, &(struct option){.type = OPTION_BOOL}, &mpi))
         return false;
     wish->mpi = mpi_need_of(planner->config, mpi, engine_named(launcher));
+    wish->no_ranks = planner->config->no_rank_env.value;
     wish->lacks_scheduler_engine = lacks_scheduler_engine(planner);
     /* Even `--launcher auto` replaces the recipe's choice. */
     if (!config_asked(planner->config->launcher.origin))

@@ -217,11 +217,14 @@ void worker_env_export_settings(struct planner *planner)
         worker_env_export(planner, "devices", NULL);
 }
 
-static bool is_stale(const char *name, const struct engine *engine)
+static bool is_stale(const char *name, const struct placement *placement)
 {
-    for (const char *const *prefix = engine->stale_prefixes; prefix && *prefix; prefix++)
+    for (const char *const *prefix = placement->engine->stale_prefixes; prefix && *prefix; prefix++)
         if (text_starts_with(name, *prefix))
             return true;
+    if (placement->no_ranks &&
+        text_index(name, LIST_OF("GROUP_RANK", "NODE_RANK", "TORCHELASTIC_RUN_ID")) >= 0)
+        return true;
     return text_index(name, LIST_OF("RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE",
                                     "TORCHELASTIC_USE_AGENT_STORE", "TORCHELASTIC_ERROR_FILE")) >= 0;
 }
@@ -231,7 +234,7 @@ void worker_env_drop_stale(struct planner *planner)
     const struct table *inherited = &planner->worker_env.inherited;
     for (size_t i = 0; i < inherited->count; i++) {
         const char *name = inherited->entries[i].key;
-        if (is_stale(name, planner->placement->engine) && !env_get(&planner->plan->env, name))
+        if (is_stale(name, planner->placement) && !env_get(&planner->plan->env, name))
             table_set(&planner->plan->env, name, NULL);
     }
 }

@@ -66,7 +66,8 @@ static bool refuse_second_launcher(struct planner *planner)
     const char *program = is_module ? worker.items[2] : path_name(worker.items[0]);
     const struct engine *engine = engine_named(program);
     bool launches = engine ? engine_is_external(engine) : text_index(program, other_launchers) >= 0;
-    if (!launches || placement->engine->execs_worker || placement->world.ranks_per_node == 1)
+    if (!launches || placement->engine->execs_worker || placement->no_ranks ||
+        placement->world.ranks_per_node == 1)
         return true;
     FAIL(planner->error, "the worker is the launcher '%s', so each of %d ranks would start a job of its own",
          program, placement->world.size);

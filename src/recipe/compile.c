@@ -26,6 +26,8 @@ static bool read_parsing_rules(struct recipe *recipe, struct error *error)
                         error) &&
               read_mode(doc_get(recipe->doc, "help_option"), "'help_option'",
                         LIST_OF("argparse", "exact", "forward"), &help, error) &&
+              recipe_read_boolean(doc_get(recipe->doc, "takes_script"), "'takes_script'",
+                                  &recipe->takes_script, error) &&
               recipe_read_boolean(doc_get(recipe->doc, "abbreviations"), "'abbreviations'",
                                   &recipe->abbreviations, error);
     recipe->forwards_unknown = unknown == 1;
@@ -196,6 +198,9 @@ static bool compile_keys(struct compiler *compiler, struct recipe *recipe)
     if (description && !doc_expect(description, DOC_SCALAR, "'description'", compiler->error))
         return false;
     recipe->description = description ? text_trim(description->text) : "";
+    if (doc_get(doc, "imports") &&
+        !doc_words(doc_get(doc, "imports"), "'imports'", &(struct words){0}, compiler->error))
+        return false;
     if (!read_parsing_rules(recipe, compiler->error) || !compile_settings(compiler, recipe) ||
         !compile_lets(compiler, recipe))
         return false;
@@ -206,6 +211,26 @@ static bool compile_keys(struct compiler *compiler, struct recipe *recipe)
     }
     return compile_per_rank(compiler, doc_get(doc, "per_rank"), recipe) &&
            compile_engine_words(compiler, doc_get(doc, "engine_words"), recipe);
+}
+
+static bool settle_program(struct recipe *recipe, struct error *error)
+{
+    /* As in a record, which names its script itself. */
+    if (table_get(&recipe->lets, "program") || table_get(&recipe->options, "program")) {
+        recipe->takes_script = false;
+        return true;
+    }
+    if (!table_get(&recipe->mentions, "program") && recipe->takes_script && recipe_is_runnable(recipe))
+        return FAIL_AT(error, doc_get(recipe->doc, "command")->where,
+                       "the recipe takes a script, but never runs it") ||
+               HELP(error, "start its command with ${program}, or add 'takes_script: false'");
+    struct compiler command = {.error = error};
+    if (table_get(&recipe->mentions, "program") &&
+        !sequence_compile(&command, doc_get(recipe->doc, "command"), LEAF_LINE, "'command'",
+                          &(struct sequence){0}))
+        return false;
+    recipe->runs_program = table_get(&command.mentions, "program");
+    return true;
 }
 
 const struct recipe *recipe_load(struct recipe_file file, const char *search_path, struct error *error)
@@ -219,5 +244,5 @@ const struct recipe *recipe_load(struct recipe_file file, const char *search_pat
     /* A command that has a place for unknown words wants them, unless the recipe says otherwise. */
     if (!doc_get(recipe->doc, "unknown"))
         recipe->forwards_unknown = recipe_uses_fact(recipe, "rest");
-    return recipe;
+    return settle_program(recipe, error) ? recipe : NULL;
 }

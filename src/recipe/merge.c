@@ -99,8 +99,7 @@ static const struct doc_node *read_document(struct recipe_file file, struct erro
 {
     if (file.packed)
         return doc_unpack(&file.packed, file.source);
-    return (text_ends_with(text_lower(file.source->name), ".json") ? doc_read_json
-                                                                   : doc_read_yaml)(file.source, error);
+    return doc_read(file.source, error);
 }
 
 static bool merge_file(struct merger *merger, struct recipe_file file);

@@ -43,6 +43,8 @@ const char *recipe_help(const struct recipe *recipe)
             buffer_format(&out, " %s", text_upper(spec->name));
         options.items[i] = described(recipe, spec);
     }
+    if (recipe->takes_script)
+        buffer_add(&out, " SCRIPT.py|-m MODULE");
     buffer_add(&out, recipe->forwards_unknown ? " [WORKER'S WORDS]\n" : "\n");
     if (*recipe->description)
         buffer_format(&out, "\n%s\n", recipe->description);

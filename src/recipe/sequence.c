@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "trainrun/base/arena.h"
-#include "trainrun/base/number.h"
 
 struct branch {
     const char *variable;
@@ -49,28 +48,10 @@ bool recipe_compile_template(struct compiler *compiler, const struct doc_node *n
     return compile_scalar(compiler, node, what, expr_parse_template, expr);
 }
 
-static bool plain_value(const struct doc_node *node, struct value *value)
-{
-    const char *text = node->text;
-    int boolean = text_index(text_lower(text), LIST_OF("false", "true"));
-    int64_t integer;
-    double real;
-    if (doc_is_null(node))
-        *value = value_none();
-    else if (boolean >= 0)
-        *value = value_bool(boolean);
-    else if (text[strspn(text, "0123456789+-.eE")] || number_parse_float(text, &real) != NUMBER_OK)
-        return false;
-    else
-        *value = number_parse_int(text, &integer) == NUMBER_OK ? value_int(integer) : value_float(real);
-    value->text = value->kind == VALUE_NONE ? NULL : text;
-    return true;
-}
-
 bool recipe_compile_data(struct compiler *compiler, const struct doc_node *node, const struct expr **expr)
 {
     struct value value;
-    if (node && node->kind == DOC_SCALAR && node->style == STYLE_PLAIN && plain_value(node, &value)) {
+    if (node && doc_typed_scalar(node, &value)) {
         *expr = expr_constant(value, node->where);
         return true;
     }

@@ -69,6 +69,9 @@ RECIPES = [
     "singa-cnn cnn mnist", "torch-resnet", "vnet --gpus 1 --data_dir data --model_dir out --precision fp32",
     "generic w",
 ]
+# Apart from those, which the seeded cases choose from.
+FRAMEWORKS = ["accelerate train.py", "deepspeed train.py", "jax train.py", "lightning train.py fit",
+              "tensorflow train.py", "torch-launch -m train", "transformers train.py --output_dir out"]
 PLAIN_TARGETS = ["-- w", "train.py x", "-m pkg.train", "own.yaml", "own.yaml --depth 3 extra", "mpi.yaml",
                  "torch-resnet", "demo", "resnet50"]
 
@@ -104,7 +107,7 @@ def case(name, line, surroundings="alone", machine="gpus"):
 
 
 def recipe_cases():
-    for recipe in RECIPES:
+    for recipe in RECIPES + FRAMEWORKS:
         for options, surroundings in [("", "alone"), ("-n 8", "alone"), ("--hosts n1:8,n2:8", "alone"),
                                       ("", "batch"), ("", "open mpi rank"), ("--sbatch -N 2 -n 8", "alone")]:
             line = f"{options} {recipe}".strip()
@@ -157,5 +160,6 @@ def run_cases():
 def record_cases():
     """Runs whose experiment.yaml is kept, to be opened by later releases."""
     for line in [*RECIPES, "-n 4 -b 16 --lr 0.1 --seed 5 --env A=1 train.py x", "-n 2 --preset large own.yaml y",
-                 "-n 2 --global-batch-size 96 --max-batch-size 20 -m pkg.train", "--devices cpu --mpi -- w"]:
+                 "-n 2 --global-batch-size 96 --max-batch-size 20 -m pkg.train", "--devices cpu --mpi -- w",
+                 *FRAMEWORKS]:
         yield case(line, f"--record logs {line}", machine="one cpu")

@@ -29,6 +29,11 @@ struct correction {
     bool has_gpus;
 };
 
+/* Among nodes of equal size, which are filled one after the other. */
+struct task_place {
+    int rank, local_rank, local_size, nodes;
+};
+
 /* What a scheduler does not have stays NULL. */
 struct scheduler {
     const char *name;
@@ -57,6 +62,8 @@ struct scheduler {
     const char *const *show_step;
     bool (*is_task_in_doubt)(const struct table *env, const struct surroundings *task);
     void (*correct_task)(const char *text, struct correction *found);
+    /* Sets the variables that a rank would have if it were a task of its own, since libraries read those. */
+    void (*rename_task)(struct task_place place, struct table *env);
     /* It signals every process of a step, one by one, and a step ends with the highest status of its tasks.
      */
     bool signals_whole_step;

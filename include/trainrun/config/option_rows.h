@@ -27,6 +27,8 @@ ROW(master_port, int, CONFIG_PLACES | CONFIG_RESTATED, LIST_OF("--master-port", 
     BETWEEN(0, MAX_PORT), .help = "Rank 0's port (default: a free one)")
 ROW(standalone, switch, CONFIG_PLACES | CONFIG_RESTATED, LIST_OF("--standalone"),
     .help = "Start a new job here, whatever job we are in")
+ROW(no_rank_env, switch, CONFIG_PLACES | CONFIG_RECORDED, LIST_OF("--no-rank-env"),
+    .help = "Start one process that is no rank, and may start its own")
 ROW(devices, text, CONFIG_PLACES | CONFIG_RECORDED, LIST_OF("--devices"), .metavar = "LIST|cpu",
     .help = "Use only these of the visible devices")
 ROW(bind, text, CONFIG_PLACES | CONFIG_RECORDED | CONFIG_TRAVELS, LIST_OF("--bind"),

@@ -35,6 +35,8 @@ struct doc_member {
 
 const struct doc_node *doc_read_yaml(const struct source *source, struct error *error);
 const struct doc_node *doc_read_json(const struct source *source, struct error *error);
+/* The one that the source's name ends in; YAML for any other name. */
+const struct doc_node *doc_read(const struct source *source, struct error *error);
 /* YAML that reads back as the same tree. */
 const char *doc_write_yaml(const struct doc_node *root);
 
@@ -58,6 +60,11 @@ const char *doc_key_at(const struct doc_node *map, size_t index);
 const struct doc_member *doc_member_at(const struct doc_node *map, size_t index);
 /* An unquoted `null`, `~` or nothing. */
 bool doc_is_null(const struct doc_node *node);
+
+/* An unquoted null, boolean or number with its YAML 1.2 type, and its spelling; false for any other node. */
+bool doc_typed_scalar(const struct doc_node *node, struct value *value);
+/* The whole tree, where numbers and booleans print as Python's do. */
+struct value doc_to_value(const struct doc_node *node);
 
 /* `what` names the node in the message, as in "'env'". */
 bool doc_expect(const struct doc_node *node, enum doc_kind kind, const char *what, struct error *error);

@@ -16,6 +16,10 @@ struct share {
     const char *master_addr, *master_port; /* may be NULL */
     bool is_pinned;                        /* to its own part of the CPUs already */
     int first_port;                        /* the master's in attempt 0, or 0 where that is `master_port` */
+    struct hosts hosts;                    /* of the whole job; may be empty */
+    int ranks_per_slot;
+    const struct scheduler
+        *splits_task_of; /* whose one task the ranks share, in a step of our making; or NULL */
 };
 
 struct rank_plan {
@@ -31,6 +35,7 @@ struct rank_plans {
     struct rank_plan *items;
     size_t count;
     int world_size;
+    struct hosts hosts; /* where the ranks' addresses wait for the free port */
 };
 
 /* The share of one task of an engine, which starts `ranks_per_task` ranks. */

@@ -43,6 +43,7 @@ struct wish {
 
     const struct engine *engine, *default_engine;
     enum mpi_need mpi;
+    bool no_ranks;          /* the worker starts its own */
     const char *rendezvous; /* a flag that describes torchrun's */
     bool deals_node_ranks;  /* its backend does, and ignores `node_rank` and the master's flags */
     const char *endpoint_host, *endpoint_port;
@@ -103,6 +104,7 @@ struct placement {
     struct world world;
     const struct engine *engine;
     bool is_rank;     /* we become one rank of a job that exists already */
+    bool no_ranks;    /* as in the wish: we start one process, whatever the devices */
     bool rendezvous;  /* the nodes find each other through torchrun */
     bool picks_port;  /* a free one is chosen at launch */
     int derived_port; /* one that nobody asked for, and that each node's trainrun works out alike; or 0 */
@@ -117,7 +119,7 @@ bool placement_decide(const struct wish *wish, const struct placement_context *c
 
 /* Whether the ranks, or our share of them, run on this machine. */
 bool placement_runs_here(const struct placement *placement);
-/* Whether one process, which is no rank, is left to drive several devices. */
+/* Whether one process, which is no rank, is left to drive all the devices. */
 bool placement_drives_all(const struct placement *placement);
 /* The master's port, a placeholder for a free one, or NULL where the ranks work it out. */
 const char *placement_port(const struct placement *placement);

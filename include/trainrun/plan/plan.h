@@ -49,6 +49,10 @@ struct plan {
 
     const char *why_nodes_fixed; /* with --min-nodes: why fewer would make another experiment, or NULL */
 
+    struct {
+        const char *reason, *fix; /* NULL unless a recipe would suit the bare script better */
+    } advice;
+
     const char *log_root, *record_root; /* --log-dir and --record */
     struct doc_node *experiment;        /* the recipe that repeats this run, where it is recorded */
     struct words secrets;

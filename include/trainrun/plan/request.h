@@ -8,6 +8,7 @@
 
 /* What a later attempt changes. {0} changes nothing. */
 struct revision {
+    bool is_restart;
     struct words nodes;                  /* of the allocation, to run on */
     int64_t global_batch, largest_batch; /* to split anew */
     bool leaves_port_open; /* as the free port's placeholder, in place of one that each node derives */
@@ -16,9 +17,11 @@ struct revision {
 struct request {
     struct config config;
     const struct recipe *recipe;
-    struct words words;  /* after the recipe, script or program */
-    struct parsed typed; /* those words, by the recipe's options */
-    const char *target;  /* the script, module or program; NULL after a recipe */
+    struct words words;        /* after the recipe, script or program */
+    struct parsed typed;       /* those words, by the recipe's options */
+    const char *target;        /* the script, module or program; NULL after a recipe that takes none */
+    bool is_bare;              /* no recipe was named before it */
+    struct words target_words; /* those of `words` that name it, after a recipe */
     enum { TARGET_PROGRAM, TARGET_SCRIPT, TARGET_MODULE } target_kind;
     struct machine machine;
     const char *trainrun;               /* our own absolute path */

@@ -16,8 +16,13 @@ struct builtin_recipe {
     size_t length;
     const char *packed; /* by doc_pack */
 };
-/* Generated from configs/; ends with a NULL name. */
+/* A program that a built-in recipe hands to its worker. */
+struct builtin_helper {
+    const char *name, *text;
+};
+/* Generated from configs/; each ends with a NULL name. */
 extern const struct builtin_recipe recipe_builtins[];
+extern const struct builtin_helper recipe_helpers[];
 
 struct recipe_file {
     const char *name;
@@ -67,6 +72,8 @@ struct recipe {
     struct table options; /* every standard option and its own, to `const struct recipe_option *` */
     struct options flags; /* those that words can give, with --help */
     bool forwards_unknown, abbreviations;
+    bool takes_script; /* the words after it must name one, or a module */
+    bool runs_program; /* its command has ${program}, and no `let` fixes that */
     enum help_mode help;
     bool worker_scales_lr;
     struct table set;     /* to `const struct expr *` */
@@ -86,6 +93,8 @@ bool recipe_is_named_by(const char *word);
 bool recipe_find(const char *word, const char *search_path, struct recipe_file *file, struct error *error);
 /* Every name that recipe_find knows, each once. */
 struct words recipe_names(const char *search_path);
+/* The built-in recipes whose `imports` a Python script's text has. */
+struct words recipe_names_for_script(const char *text);
 const struct recipe *recipe_load(struct recipe_file file, const char *search_path, struct error *error);
 
 /* Whether it declares the option or one of its expressions uses the name. */

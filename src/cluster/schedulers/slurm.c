@@ -327,6 +327,24 @@ static bool read_job(const struct table *env, enum nesting nesting, struct surro
     return true;
 }
 
+static void rename_task(struct task_place place, struct table *env)
+{
+    const char *size = number_format_int(place.local_size);
+    struct words on_node = {0};
+    for (int i = 0; i < place.local_size; i++)
+        words_add(&on_node, number_format_int(place.rank - place.local_rank + i));
+    table_set(env, "SLURM_PROCID", number_format_int(place.rank));
+    table_set(env, "SLURM_LOCALID", number_format_int(place.local_rank));
+    table_set(env, "SLURM_GTIDS", words_join(on_node, ","));
+    table_set(env, "SLURM_NTASKS_PER_NODE", size);
+    for (const char *const *name = LIST_OF("SLURM_NTASKS", "SLURM_NPROCS", "SLURM_STEP_NUM_TASKS"); *name;
+         name++)
+        table_set(env, *name, number_format_int((int64_t)place.local_size * place.nodes));
+    for (const char *const *name = LIST_OF("SLURM_TASKS_PER_NODE", "SLURM_STEP_TASKS_PER_NODE"); *name;
+         name++)
+        table_set(env, *name, place.nodes > 1 ? text_format("%s(x%d)", size, place.nodes) : size);
+}
+
 const struct scheduler scheduler_slurm = {
     .name = "slurm",
     .title = "Slurm",
@@ -347,6 +365,7 @@ const struct scheduler scheduler_slurm = {
     .show_step = LIST_OF("scontrol", "--oneliner", "show", "step"),
     .is_task_in_doubt = slurm_resources_task_in_doubt,
     .correct_task = slurm_record_correct_task,
+    .rename_task = rename_task,
     .signals_whole_step = true,
     .missing_task = "an srun task, but SLURM_JOB_ID, SLURM_STEP_ID and SLURM_PROCID do not name one",
     .gpus_per_node_option = "--gpus-per-node",

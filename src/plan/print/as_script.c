@@ -3,10 +3,12 @@
 
 #include <string.h>
 
+#include "trainrun/base/arena.h"
 #include "trainrun/base/path.h"
 #include "trainrun/base/placeholder.h"
 #include "trainrun/base/quote.h"
 #include "trainrun/machine/network.h"
+#include "trainrun/node/addresses.h"
 
 /* What is chosen at launch becomes a variable of the script. Every marker holds a byte that forces quotes. */
 static const char *with_variables(const char *quoted)
@@ -67,6 +69,23 @@ static bool starts_ranks_itself(const struct plan *plan)
     return plan->ranks.count && plan->work.supervises;
 }
 
+static const char *port_in_shell(int master, int offset)
+{
+    (void)master;
+    return text_format("'$((trainrun_master_port + %d))'", offset);
+}
+
+/* To stand inside single quotes. */
+static struct hosts quoted_hosts(struct hosts hosts)
+{
+    struct hosts quoted = {0};
+    for (size_t i = 0; i < hosts.count; i++) {
+        struct host host = {text_replace(hosts.items[i].name, "'", "'\\''"), .slots = hosts.items[i].slots};
+        APPEND(quoted.items, quoted.count, host);
+    }
+    return quoted;
+}
+
 static void add_choices(struct buffer *out, const struct plan *plan)
 {
     unsigned open = plan_placeholders(plan);
@@ -75,6 +94,9 @@ static void add_choices(struct buffer *out, const struct plan *plan)
     if (open >> PLACEHOLDER_FREE_PORT & 1)
         buffer_format(out, "trainrun_master_port=$((%d + $$ %% %d)) # a real run picks a free one\n",
                       FIXED_PORT_FIRST, FIXED_PORT_COUNT);
+    if (open >> PLACEHOLDER_FREE_ADDRESSES & 1)
+        buffer_format(out, "trainrun_addresses='%s'\n",
+                      addresses_format(quoted_hosts(plan->ranks.hosts), port_in_shell, 0));
     if (starts_ranks_itself(plan))
         return;
     if (open >> PLACEHOLDER_LOG_FOLDER & 1)

@@ -48,7 +48,7 @@ def listed(box, **options):
     ("--precision bf16 resnet50", "not one of fp32, fp16"),
     ("demo --epoch-count 2", "has no option '--epoch-count'"),
     ("demo --hosts a", "goes before the recipe's name"),
-    ("-b 8 -- worker --batch-size=4", "already hold --batch-size"),
+    ("-b 8 -- worker --batch-size=4", "hold --batch-size too"),
     ("habana", "has no 'command'"),
 ])
 def test_bad_input_is_refused_with_its_cause(box, words, message):
@@ -142,7 +142,7 @@ def test_a_plan_that_cannot_be_written_is_an_error(box):
 
 def test_every_recipe_has_help_and_can_be_shown(box):
     names = listed(box)
-    assert len(names) == 15 and "habana" not in names
+    assert len(names) == 22 and "habana" not in names
     for name in names:
         assert box.ok("--help", name).stdout.startswith(f"usage: trainrun [OPTIONS] {name} ")
         assert box.ok("--show", name).stdout == (ROOT / "configs" / f"{name}.yaml").read_text()

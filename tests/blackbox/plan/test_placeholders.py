@@ -18,8 +18,10 @@ PLACES = {
     "given_env": {"A": "X"}, "forward": "X", "per_rank": {"before": "env A=X", "env": {"B": "X"}}, "cwd": "X",
     "folders": "X", "clears": "X", "files": [{"path": "X", "text": "X"}, {"path": "j", "json": ["X"]}],
     "steps": {"run": "worker", "output": "X"}, "reads": "X", "writes": "X", "refuse": "X", "warn": "X",
+    "no_rank_env": "X",
 }
-NO_TEMPLATES = ["version", "description", "extends", "unknown", "abbreviations", "help_option"]
+NO_TEMPLATES = ["version", "description", "extends", "unknown", "abbreviations", "help_option", "takes_script",
+                "imports"]
 
 
 def write_recipe(box, **keys):
@@ -37,7 +39,7 @@ def test_every_key_is_tried():
 
 
 @pytest.mark.parametrize("launcher", ["local", "mpirun"])
-@pytest.mark.parametrize("name", ["rank", "master_port", "cpus_per_rank", "seed"])
+@pytest.mark.parametrize("name", ["rank", "master_port", "cpus_per_rank", "seed", "addresses"])
 @pytest.mark.parametrize("key", PLACES)
 def test_no_marker_gets_out(box, key, name, launcher):
     """The stand-in for mpirun keeps its words, which is where a leak would show."""

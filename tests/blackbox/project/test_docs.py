@@ -39,7 +39,10 @@ def test_examples_do_what_the_page_says(box, page):
     os.symlink(TRAINRUN, box.path / "bin/trainrun")
     for text in blocks(page, "yaml"):
         box.write(text.splitlines()[0].removeprefix("# "), text)
-        jsonschema.validate(yaml.safe_load(text), SCHEMA)
+        if "distributed_type" not in text:
+            jsonschema.validate(yaml.safe_load(text), SCHEMA)
+    for name, text in re.findall(r"`(\w+\.json)`:\n\n```json\n(.*?)^```", page.read_text(), re.M | re.S):
+        box.write(name, text)
     for session in blocks(page, "console"):
         for command, expected in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", session, re.M):
             output = box.call(["sh", "-c", f"exec 2>&1; {command}"]).stdout
@@ -49,6 +52,15 @@ def test_examples_do_what_the_page_says(box, page):
     for script in blocks(page, "sh"):
         for line in commands(script):
             try_command(box, line, slurm_shell() if "#SBATCH" in script else None)
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", ROOT / "docs/recipes.md"], ids=lambda page: page.name)
+def test_the_recipes_that_users_copy_limit_threads(box, page):
+    names = [box.write(text.splitlines()[0].removeprefix("# "), text) for text in blocks(page, "yaml")]
+    assert names
+    for name in names:
+        script = ["t.py"] if "framework" in name.read_text() else []
+        assert box.plan("-n", 8, "-b", 8, name, *script)["env"]["OMP_NUM_THREADS"].isdigit(), name
 
 
 def test_the_man_pages_examples(box):

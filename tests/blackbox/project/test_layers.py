@@ -61,6 +61,9 @@ def test_the_page_names_files_that_exist():
 
 
 def test_no_c_file_knows_a_model():
+    plain_words = ("generic", "habana", "framework", "torch-launch", "accelerate-file")
+    # These two are also launchers, which a worker must not be.
+    launchers = ("accelerate", "deepspeed")
     names = "|".join(path.stem.split("-")[-1] for path in ROOT.glob("configs/*.yaml")
-                     if path.stem not in ("generic", "habana"))
+                     if path.stem not in plain_words + launchers)
     assert [path.name for path in C_FILES if re.search(rf"\b({names})\b", path.read_text(), re.I)] == []

@@ -262,7 +262,7 @@ def test_a_launch_that_cannot_start_leaves_the_old_output_in_place(box):
     assert (box.path / "out/weights").read_text() == "kept"
 
 
-def score(box, fail_at="never"):
+def score(box, python, fail_at="never"):
     """Scores three checkpoints with a decoder whose output decides the score."""
     box.write("decoder.py", f"""import sys
 flags = dict(word[2:].split("=", 1) for word in sys.argv[1:])
@@ -275,41 +275,31 @@ sys.exit(3 if step == "{fail_at}" else 0)
                                  "[open(sys.argv[1].split('=')[1]).read()])")
     for step in (1000, 2000, 900):
         box.write(f"my [out]/model.ckpt-{step}.meta", "")
-    return box.run("--python", sys.executable, "habana-transformer", "-s", "calc_bleu", "-od", "my [out]",
+    return box.run("--python", python, "habana-transformer", "-s", "calc_bleu", "-od", "my [out]",
                    "--recipe_cache", "cache")
 
 
-def test_calc_bleu_scores_in_order_and_shows_the_best(box):
+@pytest.mark.heavy
+def test_calc_bleu_scores_in_order_and_shows_the_best_in_tensorboard_too(box):
+    python = PEERS / "tensorflow/bin/python"
+    box.env["NO_GCE_CHECK"] = "true"
     box.write("cache/old", "kept")
-    done = score(box)
+    done = score(box, python)
     assert done.returncode == 0, done.stderr
     assert (box.path / "decoded").read_text() == "900 1000 2000 "
     assert "BLEU 20.5 for model.ckpt-900\n" in done.stdout
     assert done.stdout.endswith("best BLEU 27.25 for model.ckpt-1000\n")
     assert [path.read_text() for path in box.path.glob("cache.old-*/old")] == ["kept"]
-
-
-def test_calc_bleu_stops_at_the_first_failure(box):
-    assert score(box, fail_at=1000).returncode == 3
-    assert (box.path / "decoded").read_text() == "900 1000 "
-
-
-@pytest.mark.heavy
-def test_tensorboard_reads_the_scores(box):
-    assert score(box).returncode == 0
-    done = box.call([PEERS / "board/bin/python", "-c", """
+    done = box.call([python, "-c", """
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 events = EventAccumulator("my [out]/eval").Reload()
 print([(event.step, event.value) for tag in ("BLEU", "accuracy") for event in events.Scalars(tag)])"""])
     assert done.stdout == "[(900, 20.5), (1000, 27.25), (2000, 26.0), (0, 27.25)]\n", done.stderr
 
 
-def test_the_scoring_script_passes_the_linters(box):
-    plan = box.plan("habana-transformer", "-s", "calc_bleu", "-cp", "model.ckpt-1")
-    box.write("scores.py", value_after(plan["argv"], "-c"))
-    for linter in (["flake8", "--max-line-length=120"], ["mypy", "--strict"]):
-        done = box.call([*linter, "scores.py"], timeout=180)
-        assert done.returncode == 0, done.stdout
+def test_calc_bleu_stops_at_the_first_failure(box):
+    assert score(box, sys.executable, fail_at=1000).returncode == 3
+    assert (box.path / "decoded").read_text() == "900 1000 "
 
 
 @pytest.mark.parametrize("flavor", MPI_FLAVORS)

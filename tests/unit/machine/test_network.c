@@ -24,7 +24,7 @@ static int listen_on(int port)
 
 static int free_port(bool fixed_range)
 {
-    int hold, port = network_free_port(fixed_range, &hold);
+    int hold, port = network_free_port(fixed_range, 1, &hold);
     assert_int_equal(close(hold), 0);
     return port;
 }
@@ -38,7 +38,7 @@ static void a_port_that_is_held_is_not_picked_again(void **state)
         struct table picked = {0};
         int holds[PICKS];
         for (int i = 0; i < PICKS; i++)
-            table_set(&picked, text_format("%d", network_free_port(fixed_range, &holds[i])), "");
+            table_set(&picked, text_format("%d", network_free_port(fixed_range, 1, &holds[i])), "");
         assert_int_equal(picked.count, PICKS);
         for (int i = 0; i < PICKS; i++)
             close(holds[i]);

@@ -1,0 +1,21 @@
+version: 1
+description: What the recipes for frameworks share
+
+takes_script: true
+# The script's flags are its own, even where they start like one of the recipe's.
+abbreviations: false
+help_option: exact
+
+let:
+  # The flags among the script's words, with underscores as dashes.
+  script_flags: "[word.split('=')[0].replace('_', '-') for word in rest if word.startswith('--')]"
+  starts_own_ranks: False
+
+refuse:
+  - if: processes != world_size and not starts_own_ranks
+    message: |
+      the job is planned for ${world_size} ranks, but only one process would start
+      leave out --no-rank-env and --launcher none
+
+env:
+  OMP_NUM_THREADS: {default: "${cpus_per_rank}", if: not no_rank_env}

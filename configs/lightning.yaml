@@ -1,0 +1,55 @@
+version: 1
+description: A LightningCLI script, which resumes by itself after a restart or a requeue
+extends: framework
+imports: [lightning, pytorch_lightning]
+
+options:
+  precision:   {flags: [], choices: {fp32: 32-true, fp16: 16-mixed, bf16: bf16-mixed}}
+  --batch-key: {default: data.batch_size, help: The script's option for the batch size}
+  --lr-key:    {default: model.lr, help: The script's option for the rate}
+
+let:
+  starts_own_ranks: True
+  plugin: "'.trainrun/lightning'"
+
+refuse:
+  - for: flag in ['--trainer.devices', '--trainer.num-nodes']
+    if: flag in script_flags
+    message: |
+      the script's words hold ${flag}, which follows from the ranks that trainrun starts
+      give --gpus and --nodes before the recipe's name
+
+# After the script's words, because these must follow the subcommand and any --config.
+command:
+  - ${program} ${rest}
+  - --trainer.devices=${gpus} --trainer.num_nodes=${nodes}
+  - optional:
+      - --${batch_key}=${batch_size}
+      - --${lr_key}=${scaled_lr}
+      - --trainer.precision=${precision}
+      - --trainer.max_epochs=${epochs}
+      - --seed_everything=${seed}
+  - if: batch_size or given('grad_accum')
+    then: --trainer.accumulate_grad_batches=${grad_accum}
+  - if: devices_are_cpu
+    then: --trainer.accelerator=cpu
+
+# A package that adds one callback to every Trainer, through Lightning's entry point.
+files:
+  - if: may_restart
+    then:
+      - path: ${plugin}/trainrun_lightning.py
+        text: ${helper('trainrun_lightning.py')}
+      - path: ${plugin}/trainrun_lightning-1.dist-info/METADATA
+        text: "Name: trainrun_lightning\nVersion: 1\n"
+      - path: ${plugin}/trainrun_lightning-1.dist-info/entry_points.txt
+        text: |
+          [lightning.pytorch.callbacks_factory]
+          trainrun = trainrun_lightning:for_lightning
+          [pytorch_lightning.callbacks_factory]
+          trainrun = trainrun_lightning:for_pytorch_lightning
+
+env:
+  PYTHONPATH: {if: may_restart, append: "${join_path(realpath('.') or '.', plugin)}"}
+  TRAINRUN_LIGHTNING_COMMAND: {if: may_restart, value: "${' '.join(program + rest)}"}
+  TRAINRUN_LIGHTNING_REQUEUES: {if: may_requeue, value: "1"}

@@ -1,0 +1,10 @@
+/* The script or module that follows a recipe. */
+#ifndef TRAINRUN_CLI_RECIPE_SCRIPT_H
+#define TRAINRUN_CLI_RECIPE_SCRIPT_H
+
+#include "trainrun/plan/request.h"
+
+/* Moves it from the words that no option took to the request's target. False where there is none to take. */
+bool recipe_script_take(struct request *request);
+
+#endif

@@ -1,0 +1,77 @@
+#include "assignments.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "trainrun/base/arena.h"
+#include "trainrun/base/text.h"
+
+static bool is_flag(const char *word)
+{
+    return word[0] == '-' && isalpha((unsigned char)word[strspn(word, "-")]);
+}
+
+static void add(struct assignments *list, const char *key, const char *value)
+{
+    /* A leading plus only says that the key may be new. */
+    struct assignment assignment = {key, text_replace(key + strspn(key, "+"), "_", "-"), value};
+    APPEND(list->items, list->count, assignment);
+}
+
+static void add_joined(struct assignments *list, const char *word)
+{
+    struct words pieces = text_split(word, ",");
+    for (size_t i = 0; i < pieces.count; i++) {
+        struct words parts = text_split(pieces.items[i], "=");
+        if (parts.count > 1)
+            add(list, parts.items[parts.count - 2], parts.items[parts.count - 1]);
+    }
+}
+
+static bool awaits_value(const char *word)
+{
+    return is_flag(word) && !strchr(word, '=');
+}
+
+struct assignments assignments_in(struct words words)
+{
+    struct assignments list = {0};
+    for (size_t i = 0; i < words.count; i++) {
+        const char *word = words.items[i], *next = i + 1 < words.count ? words.items[i + 1] : "";
+        const char *value = is_flag(next) || strchr(next, '=') ? "" : next;
+        if (strchr(word, '='))
+            add_joined(&list, word);
+        else if (is_flag(word) && word[1] != '-' && isdigit((unsigned char)word[2]))
+            add(&list, text_slice(word, 2), word + 2);
+        else if (is_flag(word))
+            add(&list, word, value);
+        else if (isupper((unsigned char)*word) && *value && !(i && awaits_value(words.items[i - 1])))
+            add(&list, word, value);
+    }
+    return list;
+}
+
+static const char *as_text(struct assignment assignment)
+{
+    return text_format("%s=%s", assignment.key, assignment.value);
+}
+
+struct assignments assignments_without(struct assignments all, struct assignments others)
+{
+    struct table counts = {0}; /* to `size_t *` */
+    struct assignments left = {0};
+    for (size_t i = 0; i < others.count; i++) {
+        const char *text = as_text(others.items[i]);
+        if (!table_get(&counts, text))
+            table_set(&counts, text, NEW(size_t));
+        ++*(size_t *)table_get(&counts, text);
+    }
+    for (size_t i = 0; i < all.count; i++) {
+        size_t *count = (size_t *)table_get(&counts, as_text(all.items[i]));
+        if (count && *count)
+            --*count;
+        else
+            APPEND(left.items, left.count, all.items[i]);
+    }
+    return left;
+}

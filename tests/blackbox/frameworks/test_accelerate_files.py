@@ -1,0 +1,131 @@
+"""accelerate's config files: the variables agree with those of the real `accelerate launch`, or a key is refused."""
+
+import json
+import re
+
+import pytest
+import yaml
+
+from fake_machine import FakeMachine
+from support import PEERS, Sandbox
+
+USUAL = {"compute_environment": "LOCAL_MACHINE", "debug": False, "downcast_bf16": "no", "enable_cpu_affinity": False,
+         "machine_rank": 0, "main_training_function": "main", "num_machines": 1, "num_processes": 2,
+         "rdzv_backend": "static", "same_network": True, "tpu_env": [], "tpu_use_cluster": False, "tpu_use_sudo": False,
+         "use_cpu": False, "mixed_precision": "no"}
+CONFIGS = {
+    "one process": {"distributed_type": "NO", "num_processes": 1, "mixed_precision": "fp16", "gpu_ids": "all"},
+    "gpus": {"distributed_type": "MULTI_GPU", "mixed_precision": "bf16", "gpu_ids": "1,3", "debug": True,
+             "enable_cpu_affinity": True, "main_process_port": 21873},
+    "dynamo": {"distributed_type": "MULTI_GPU", "dynamo_config": {
+        "dynamo_backend": "INDUCTOR", "dynamo_mode": "max-autotune", "dynamo_use_dynamic": True}},
+    "fsdp": {"distributed_type": "FSDP", "mixed_precision": "bf16", "fsdp_config": {
+        "fsdp_auto_wrap_policy": "TRANSFORMER_BASED_WRAP", "fsdp_backward_prefetch": "BACKWARD_PRE",
+        "fsdp_cpu_ram_efficient_loading": True, "fsdp_forward_prefetch": True, "fsdp_offload_params": False,
+        "fsdp_sharding_strategy": "HYBRID_SHARD", "fsdp_state_dict_type": "SHARDED_STATE_DICT",
+        "fsdp_sync_module_states": True, "fsdp_transformer_layer_cls_to_wrap": "Block,Head",
+        "fsdp_use_orig_params": False}},
+    "fsdp 2": {"distributed_type": "FSDP", "fsdp_config": {
+        "fsdp_version": 2, "fsdp_reshard_after_forward": False, "fsdp_activation_checkpointing": True,
+        "fsdp_auto_wrap_policy": "SIZE_BASED_WRAP", "fsdp_min_num_params": 1000}},
+    "zero": {"distributed_type": "DEEPSPEED", "mixed_precision": "bf16", "deepspeed_config": {
+        "deepspeed_multinode_launcher": "standard", "gradient_accumulation_steps": 4, "gradient_clipping": 1.0,
+        "offload_optimizer_device": "cpu", "offload_param_device": "none", "zero3_init_flag": True,
+        "zero3_save_16bit_model": False, "zero_stage": 3}},
+    "zero file": {"distributed_type": "DEEPSPEED", "mixed_precision": None, "deepspeed_config": {
+        "deepspeed_config_file": "ds.json", "zero3_init_flag": False}},
+}
+COMPARED = r"(ACCELERATE|FSDP|PARALLELISM|MEGATRON)_.*|PYTHONPATH|CUDA_VISIBLE_DEVICES"
+
+# One process runs them all, to import PyTorch once.
+LAUNCH_ALL = """import os, sys
+from accelerate.commands.launch import launch_command, launch_command_parser
+for name in sys.argv[1:]:
+    os.mkdir(name)
+    os.environ["RECORDS"] = name
+    launch_command(launch_command_parser().parse_args(["--config_file", f"{name}.yaml", "worker.py"]))
+"""
+
+
+def write_config(box, name, **more):
+    config = {key: value for key, value in {**USUAL, **CONFIGS[name], **more}.items() if value is not None}
+    box.write("ds.json", '{"train_batch_size": "auto"}')
+    return box.write(f"{name}.yaml", yaml.safe_dump(config)).name
+
+
+def compared(box, record):
+    env = {name: value.replace(str(box.path), ".") for name, value in record["env"].items()
+           if re.fullmatch(COMPARED, name)}
+    # It says so only to a lone process, and unset means the same.
+    return {"ACCELERATE_USE_CPU": "False", **env, "PYTHONPATH": env.get("PYTHONPATH", "").strip(":")}
+
+
+@pytest.fixture(scope="module")
+def under_accelerate(tmp_path_factory):
+    box = Sandbox(tmp_path_factory.mktemp("accelerate"))
+    box.recorder("worker.py")
+    # accelerate only checks that DeepSpeed is there, and takes one name from it.
+    box.write("deepspeed/launcher/runner.py", "DEEPSPEED_ENVIRONMENT_NAME = '.deepspeed_env'")
+    box.write("deepspeed/__init__.py", "")
+    box.write("deepspeed-0.16.0.dist-info/METADATA", "Name: deepspeed\nVersion: 0.16.0\n")
+    for name in CONFIGS:
+        write_config(box, name)
+    done = box.call([PEERS / "torch/bin/python", "-c", LAUNCH_ALL, *CONFIGS], timeout=300)
+    assert done.returncode == 0, done.stderr
+    yield {name: [compared(box, json.loads(path.read_text())) for path in (box.path / name).iterdir()]
+           for name in CONFIGS}
+    box.close()
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("name", CONFIGS)
+def test_the_variables_are_those_of_accelerate_launch(box, under_accelerate, name):
+    box.recorder("worker.py")
+    FakeMachine(box.path / "machine").cpus(sockets=1, cores=4).nvidia(4)
+    box.ok("--sysroot", "machine", "accelerate", "--config_file", write_config(box, name), "worker.py")
+    for record, expected in zip(box.records(), under_accelerate[name], strict=True):
+        assert compared(box, record) == expected
+
+
+def test_the_file_gives_defaults_that_flags_beat(box):
+    words = ["accelerate", "--config_file", write_config(box, "zero", main_process_port=21874), "t.py"]
+    plan = box.plan("-b", 8, *words)
+    assert [plan["values"][name] for name in ("gpus", "precision", "global_batch_size")] == [2, "bf16", 64]
+    assert plan["env"]["MASTER_PORT"] == "21874"
+    env = box.plan("-n", 4, "-b", 8, "--global-batch-size", 32, "--precision", "fp32", *words)["env"]
+    assert [env[name] for name in ("WORLD_SIZE", "ACCELERATE_GRADIENT_ACCUMULATION_STEPS",
+                                   "ACCELERATE_MIXED_PRECISION")] == ["4", "1", "no"]
+
+
+def test_the_usual_file_is_read_where_none_is_named(box):
+    box.write("home/.cache/huggingface/accelerate/default_config.yaml", "distributed_type: MULTI_CPU\nnum_processes: 3")
+    env = box.plan("accelerate", "t.py")["env"]
+    assert (env["WORLD_SIZE"], env["ACCELERATE_USE_CPU"]) == ("3", "True")
+    assert box.plan("accelerate", "t.py", env={"HF_HOME": "elsewhere"})["env"]["WORLD_SIZE"] == "1"
+
+
+@pytest.mark.parametrize("name, more, key", [
+    ("gpus", {"machine_rank": 1}, "machine_rank"),
+    ("gpus", {"main_process_ip": "n1"}, "main_process_ip"),
+    ("gpus", {"mixed_precision": "fp8"}, "mixed_precision"),
+    ("gpus", {"distributed_type": "XLA"}, "distributed_type"),
+    ("gpus", {"distributed_type": None}, "distributed_type"),
+    ("gpus", {"compute_environment": "AMAZON_SAGEMAKER"}, "compute_environment"),
+    ("gpus", {"num_procesess": 4}, "num_procesess"),
+    ("dynamo", {"mpirun_config": {"mpirun_hostfile": "hosts"}}, "mpirun_config"),
+    ("fsdp", {"parallelism_config": {"parallelism_config_tp_size": 2}}, "parallelism_config"),
+    ("fsdp", {"fsdp_config": {"fsdp_sharding": 1}}, "fsdp_sharding"),
+    ("fsdp", {"fsdp_config": {"fsdp_sync_module_states": False}}, "fsdp_sync_module_states"),
+    ("fsdp", {"use_cpu": True}, "distributed_type"),
+    ("zero", {"deepspeed_config": {"deepspeed_hostfile": "hosts"}}, "deepspeed_hostfile"),
+])
+def test_a_key_that_cannot_be_honoured_is_refused_by_name(box, name, more, key):
+    box.recorder("worker.py")
+    assert f"'{key}'" in box.refused("accelerate", "--config_file", write_config(box, name, **more), "worker.py")
+
+
+def test_a_number_in_deepspeeds_own_file_must_agree_with_the_plan(box):
+    words = ["accelerate", "--config_file", write_config(box, "zero file"), "t.py"]
+    box.write("ds.json", '{"gradient_accumulation_steps": 4}')
+    assert "'gradient_accumulation_steps' is 4 in ds.json, but the plan has 1" in box.refused("-b", 8, *words)
+    assert box.plan("-b", 8, "--grad-accum", 4, *words)["values"]["global_batch_size"] == 64
