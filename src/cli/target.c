@@ -107,7 +107,7 @@ static bool read_recipe_words(struct request *request, bool *help, struct error 
     struct words rest = request->typed.rest;
     *help = options_last(&request->typed, "help") ||
             (recipe->help == HELP_EXACT && (words_contain(rest, "-h") || words_contain(rest, "--help")));
-    if (*help)
+    if (*help || request->config.help.value)
         return true;
     if (!recipe_script_take(request) && recipe->takes_script)
         return refuse_no_script(request, error);
