@@ -3,8 +3,7 @@ description: An accelerate config file, as defaults for the settings and as the 
 
 options:
   --config_file, --config-file:
-    type: path
-    default: ${usual_file if exists(usual_file) else None}
+    default: ${usual_file if exists(usual_file) else ''}
     help: An accelerate config, as for `accelerate launch`
   gpus:       {flags: [], default: "${config.num_processes // machines if config.get('num_processes', 0) > 0 else None}"}
   nodes:      {flags: [], default: "${config.num_machines}"}
@@ -27,12 +26,13 @@ let:
   zero_file: load(zero.deepspeed_config_file) if zero.deepspeed_config_file else nothing
   uses_fsdp: kind == 'FSDP'
   uses_zero: kind == 'DEEPSPEED'
+  sets_dynamo: not uses_zero
 
   # The sections and keys that are honoured below, or that only say how accelerate itself would start ranks.
   known_keys:
     config: [
       compute_environment, distributed_type, mixed_precision, num_processes, num_machines, gpu_ids, use_cpu, debug,
-      enable_cpu_affinity, main_process_port, dynamo_config, fsdp_config, deepspeed_config,
+      enable_cpu_affinity, main_process_port, dynamo_config, fsdp_config, deepspeed_config, ipex_config,
       rdzv_backend, same_network, main_training_function, downcast_bf16, tpu_use_sudo]
     dynamo_config: [
       dynamo_backend, dynamo_mode, dynamo_use_fullgraph, dynamo_use_dynamic, dynamo_use_regional_compilation]
@@ -45,17 +45,17 @@ let:
       zero_stage, gradient_accumulation_steps, gradient_clipping, offload_optimizer_device, offload_param_device,
       zero3_init_flag, zero3_save_16bit_model, deepspeed_config_file, deepspeed_moe_layer_cls_names,
       deepspeed_multinode_launcher]
-  sections: {config: "${config}", dynamo_config: "${dynamo}", fsdp_config: "${fsdp}", deepspeed_config: "${zero}"}
+    ipex_config: []
 
 refuse:
   # `accelerate config` writes many keys with a value that asks for nothing.
-  - for: section in sections
+  - for: section in known_keys
     then:
-      - for: key in sections[section]
-        if: key not in known_keys[section] and bool(sections[section][key])
+      - for: key in config if section == 'config' else config.get(section, nothing)
+        if: key not in known_keys[section] and bool(config.get(key if section == 'config' else section + '.' + key))
         message: |
           trainrun cannot honour '${key}' in ${config_file}
-          remove it; hosts and their ranks come from the job, --hosts, or --node-rank and --master-addr
+          remove it; if it names hosts or ranks, those come from the job, --hosts, or --node-rank and --master-addr
   - if: config_file and 'distributed_type' not in config
     message: |
       ${config_file} has no 'distributed_type', so it is no accelerate config
@@ -79,8 +79,14 @@ refuse:
     message: |
       '${pair[0]}' is ${zero_file[pair[0]]} in ${zero.deepspeed_config_file}, but the plan has ${pair[1]}
       write "auto" there
+  - if: scaled_lr != None and zero_file.get('optimizer.params.lr', 'auto') not in ['auto', scaled_lr]
+    message: |
+      the rate is ${zero_file.optimizer.params.lr} in ${zero.deepspeed_config_file}, but the plan has ${scaled_lr}
+      write "auto" there
 
 warn:
+  - if: (uses_fsdp or uses_zero) and lacks_gpus
+    message: no GPU was found, and on CPUs accelerate ignores 'distributed_type' ${kind} in ${config_file}
   - if: config.enable_cpu_affinity
     message: "'enable_cpu_affinity' in ${config_file} has no effect, as under `accelerate launch`; use --bind numa"
   - if: uses_zero and dynamo.get('dynamo_backend', 'no').upper() != 'NO'
@@ -91,11 +97,11 @@ env:
   ACCELERATE_DEBUG_MODE: {value: "true", if: config.debug}
   KMP_BLOCKTIME: {default: "1", if: config.use_cpu}
 
-  ACCELERATE_DYNAMO_BACKEND:                  {if: not uses_zero, value: "${dynamo.get('dynamo_backend', 'no').upper()}"}
-  ACCELERATE_DYNAMO_MODE:                     {if: not uses_zero, value: "${dynamo.get('dynamo_mode', 'default')}"}
-  ACCELERATE_DYNAMO_USE_FULLGRAPH:            {if: not uses_zero, value: "${dynamo.get('dynamo_use_fullgraph', False)}"}
-  ACCELERATE_DYNAMO_USE_DYNAMIC:              {if: not uses_zero, value: "${dynamo.get('dynamo_use_dynamic', False)}"}
-  ACCELERATE_DYNAMO_USE_REGIONAL_COMPILATION: {if: not uses_zero, value: "${dynamo.get('dynamo_use_regional_compilation', False)}"}
+  ACCELERATE_DYNAMO_BACKEND:                  {if: sets_dynamo, value: "${dynamo.get('dynamo_backend', 'no').upper()}"}
+  ACCELERATE_DYNAMO_MODE:                     {if: sets_dynamo, value: "${dynamo.get('dynamo_mode', 'default')}"}
+  ACCELERATE_DYNAMO_USE_FULLGRAPH:            {if: sets_dynamo, value: "${dynamo.get('dynamo_use_fullgraph', False)}"}
+  ACCELERATE_DYNAMO_USE_DYNAMIC:              {if: sets_dynamo, value: "${dynamo.get('dynamo_use_dynamic', False)}"}
+  ACCELERATE_DYNAMO_USE_REGIONAL_COMPILATION: {if: sets_dynamo, value: "${dynamo.get('dynamo_use_regional_compilation', False)}"}
 
   ACCELERATE_USE_FSDP:            {if: uses_fsdp, value: "true"}
   FSDP_VERSION:                   {if: uses_fsdp, value: "${fsdp.get('fsdp_version', 1)}"}

@@ -14,14 +14,17 @@ let:
     - [--epochs,     "${epochs}"]
     - [--seed,       "${seed}"]
   accumulates: bool(batch_size) or grad_accum > 1 or given('grad_accum')
+  script_line: "' '.join(rest).replace('=', ' ').replace('_', '-') + ' '"
 
 refuse:
   - if: "'--mixed-precision' in script_flags and given('precision')"
     message: the precision is ${precision}, but the script's words hold --mixed_precision too
-  - if: "'--gradient-accumulation-steps' in script_flags and accumulates"
+  - if: >-
+      '--gradient-accumulation-steps' in script_flags and accumulates and
+      '--gradient-accumulation-steps ' + str(grad_accum) + ' ' not in script_line
     message: |
       the accumulation is ${grad_accum}, but the script's words hold --gradient_accumulation_steps too
-      give it once, as --grad-accum before the recipe's name
+      make the two agree; for a script that uses the Transformers Trainer, use the recipe 'transformers'
 
 command:
   - ${program} ${rest}

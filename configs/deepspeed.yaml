@@ -40,12 +40,17 @@ refuse:
   - if: not deepspeed_config and (batch_size or given('grad_accum') or given('lr') or precision)
     message: |
       the batch, the rate and the precision go into DeepSpeed's JSON, but none is named
-      add --deepspeed_config FILE
+      add --deepspeed_config FILE, with no -- before it
   - for: key in keys
     if: ours.get(key) != None and theirs.get(key, 'auto') not in ['auto', ours.get(key)]
     message: |
       '${key}' is ${theirs.get(key)} in ${deepspeed_config}, but the plan has ${ours.get(key)}
       remove it there, or write "auto"
+  - for: key in keys
+    if: filled.get(key) in ['auto']
+    message: |
+      '${key}' is "auto" in ${deepspeed_config}, but no setting gives it a value
+      give the batch, the rate or the precision before the recipe's name
   - if: given('lr') and not warms_up and (not theirs.optimizer or theirs.get('scheduler.type') in ['OneCycle', 'LRRangeTest'])
     message: |
       --lr would be lost: ${deepspeed_config} has no 'optimizer', or a 'scheduler' with rates of its own

@@ -12,10 +12,12 @@ let:
   starts_own_ranks: False
 
 refuse:
-  - if: processes != world_size and not starts_own_ranks
+  - if: (no_rank_env or processes != world_size) and not starts_own_ranks
     message: |
-      the job is planned for ${world_size} ranks, but only one process would start
+      only one process would start, and it would be no rank
       leave out --no-rank-env and --launcher none
+  - if: "'--local-rank' in script_flags"
+    message: the script's words hold --local-rank, which would be the same for every rank
 
 env:
   OMP_NUM_THREADS: {default: "${cpus_per_rank}", if: not no_rank_env}

@@ -18,6 +18,9 @@ refuse:
     message: |
       the script's words hold ${flag}, which follows from the ranks that trainrun starts
       give --gpus and --nodes before the recipe's name
+  - for: pair in [[batch_key, batch_size], [lr_key, scaled_lr]]
+    if: pair[1] != None and '--' + pair[0].replace('_', '-').replace('.', '.init-args.') in script_flags
+    message: ${pair[0]} is ${pair[1]}, but the script's words set it too, under init_args
 
 # After the script's words, because these must follow the subcommand and any --config.
 command:

@@ -22,8 +22,9 @@ EXPERIMENT = ("LIGHTNING_COMMAND", "GLOBAL_BATCH_SIZE", "SCALED_LR", "PRECISION"
 
 
 def note_for_fit(number: int) -> Path:
-    """The file that names the newest checkpoint of this fit, and of no other job, command or fit."""
-    job = os.environ.get("SLURM_JOB_ID") or os.environ.get("TORCHELASTIC_RUN_ID") or str(os.getppid())
+    """The file that lists the checkpoints of this fit, and of no other job, command or fit."""
+    # With --no-rank-env, the session is trainrun's in every attempt, also for the ranks that Lightning starts.
+    job = os.environ.get("SLURM_JOB_ID") or os.environ.get("TORCHELASTIC_RUN_ID") or str(os.getsid(0))
     experiment = repr([os.environ.get(f"TRAINRUN_{name}") for name in EXPERIMENT])
     return Path(__file__).with_name(f"{job}-{hashlib.sha256(experiment.encode()).hexdigest()[:12]}-{number}")
 
@@ -32,22 +33,16 @@ def is_restart() -> bool:
     return any(os.environ.get(name, "0") != "0" for name in ("TRAINRUN_RESTART_COUNT", "SLURM_RESTART_COUNT"))
 
 
-def note_checkpoints(trainer: Any, note: Path) -> None:
-    """Every callback saves through this method, and deletes its older checkpoint only afterwards."""
-    def save_and_note(filepath: Any, weights_only: bool | None = None, *args: Any, **kwargs: Any) -> None:
-        type(trainer).save_checkpoint(trainer, filepath, weights_only, *args, **kwargs)
-        if trainer.is_global_zero and not weights_only:
-            draft = note.with_suffix(".new")
-            draft.write_text(str(filepath))
-            draft.replace(note)
-
-    trainer.save_checkpoint = save_and_note
+def newest_in(note: Path) -> str | None:
+    """Lightning deletes some checkpoints again, such as those of a search for the rate."""
+    paths = note.read_text().splitlines() if note.exists() else []
+    return next((path for path in reversed(paths) if "://" in path or os.path.exists(path)), None)
 
 
 @functools.lru_cache(maxsize=None)
 def make_fit_resume(trainer_class: Any) -> None:
-    """A callback runs too late to choose the checkpoint."""
-    plain_fit = trainer_class.fit
+    """A callback runs too late to choose the checkpoint, and does not learn where others save theirs."""
+    plain_fit, plain_save = trainer_class.fit, trainer_class.save_checkpoint
     numbers: Iterator[int] = itertools.count()
 
     @functools.wraps(plain_fit)
@@ -56,15 +51,25 @@ def make_fit_resume(trainer_class: Any) -> None:
         call = inspect.signature(plain_fit).bind(trainer, *args, **kwargs)
         if not is_restart():
             note.unlink(missing_ok=True)
-        elif note.exists():
-            call.arguments["ckpt_path"] = note.read_text()
+        elif newest_in(note):
+            call.arguments["ckpt_path"] = newest_in(note)
         elif trainer.is_global_zero:
-            print("trainrun: this job has saved no checkpoint yet, so it starts as it did at first", file=sys.stderr)
+            print("trainrun: this fit has saved no checkpoint yet, so it starts as it did at first", file=sys.stderr)
         trainer.trainrun_note = note
-        note_checkpoints(trainer, note)
-        return plain_fit(*call.args, **call.kwargs)
+        try:
+            return plain_fit(*call.args, **call.kwargs)
+        finally:
+            trainer.trainrun_note = None
 
-    trainer_class.fit = fit
+    @functools.wraps(plain_save)
+    def save_checkpoint(trainer: Any, filepath: Any, weights_only: Any = None, *args: Any, **kwargs: Any) -> None:
+        plain_save(trainer, filepath, weights_only, *args, **kwargs)
+        note = getattr(trainer, "trainrun_note", None)
+        if note and trainer.is_global_zero and not weights_only and not os.path.basename(filepath).startswith("."):
+            with note.open("a") as file:
+                file.write(f"{filepath}\n")
+
+    trainer_class.fit, trainer_class.save_checkpoint = fit, save_checkpoint
 
 
 class SaveOnWarning:

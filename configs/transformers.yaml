@@ -1,17 +1,24 @@
 version: 1
 description: A script that gives its words to the Transformers Trainer
-extends: framework
+extends: [framework, accelerate-file]
 imports: transformers
 
 options:
-  --output_dir, --output-dir:                         {type: path, help: Where the Trainer saves; restarts resume from there}
-  --resume_from_checkpoint, --resume-from-checkpoint: {type: path, help: The checkpoint that the first attempt starts from}
+  --output_dir, --output-dir:
+    {type: path, help: Where the Trainer saves; restarts resume from there}
+  --resume_from_checkpoint, --resume-from-checkpoint:
+    {type: path, help: The checkpoint that the first attempt starts from}
+  config_file: {flags: [--accelerate_config, --accelerate-config], default: ""}
 
 let:
-  folders: "glob(join_path(output_dir, 'checkpoint-*')) if output_dir else []"
-  # The Trainer writes this file last.
-  checkpoints: "[folder for folder in folders if exists(join_path(folder, 'trainer_state.json'))]"
-  resume_from: checkpoints[-1] if is_restart and checkpoints else resume_from_checkpoint
+  sets_dynamo: bool(config_file) and not uses_zero
+  # The Trainer expands a `~` that the shell has left alone.
+  saved_in: join_path(env.HOME, output_dir[2:]) if output_dir.startswith('~/') and env.HOME else output_dir
+  # It writes trainer_state.json last.
+  checkpoints: >-
+    [folder for folder in (glob(join_path(saved_in, 'checkpoint-*')) if output_dir else [])
+     if folder.split('-')[-1].isdigit() and exists(join_path(folder, 'trainer_state.json'))]
+  resumes: may_restart and is_restart and bool(checkpoints)
 
 refuse:
   - if: >-
@@ -20,21 +27,27 @@ refuse:
     message: |
       a restart would resume from '${checkpoints[-1]}', which is an earlier run's
       choose a new --output_dir, or go on with that run: --resume_from_checkpoint ${checkpoints[-1]}
+  - if: epochs != None and '--max-steps' in script_flags
+    message: the Trainer lets --max_steps beat the epochs, so give only one of the two
+  - if: batch_size and '--auto-find-batch-size' in script_flags
+    message: |
+      --auto_find_batch_size would change the global batch
+      use trainrun's --fit-batch, which keeps it
 
 warn:
   - if: may_restart and not output_dir
-    message: without --output_dir, trainrun cannot name a checkpoint for a restart to resume from
+    message: trainrun sees no --output_dir, so it cannot name a checkpoint for a restart to resume from
 
 command:
   - ${program} ${rest}
   - optional:
       - --output_dir ${output_dir}
-      - --resume_from_checkpoint ${resume_from}
+      - --resume_from_checkpoint ${checkpoints[-1] if resumes else resume_from_checkpoint}
       - --per_device_train_batch_size ${batch_size}
       - --learning_rate ${scaled_lr}
       - --num_train_epochs ${epochs}
       - --seed ${seed}
-  - if: batch_size or given('grad_accum')
+  - if: batch_size or grad_accum > 1 or given('grad_accum')
     then: --gradient_accumulation_steps ${grad_accum}
   - if: precision
     then: --fp16 ${precision == 'fp16'} --bf16 ${precision == 'bf16'}

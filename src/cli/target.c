@@ -71,6 +71,19 @@ static bool refuse_no_script(const struct request *request, struct error *error)
     return HELP(error, "write 'trainrun [OPTIONS] %s train.py [WORDS...]'", name);
 }
 
+/* The second is likely the script's own flag of that name, and must not replace the first in silence. */
+static bool refuse_repeats(const struct request *request, struct error *error)
+{
+    for (size_t i = 0; i < request->typed.count; i++) {
+        const struct occurrence *given = &request->typed.items[i],
+                                *last = options_last(&request->typed, given->option->name);
+        if (given->flag && !value_equal(given->value, last->value))
+            return FAIL(error, "%s is given twice", given->flag) ||
+                   HELP(error, "give it once; after a -- before the script, all words are the script's own");
+    }
+    return true;
+}
+
 /* A script may have any flag of its own, so there only those that would place the job are suspect. */
 static bool looks_misplaced(const struct request *request, const char *flag)
 {
@@ -111,6 +124,8 @@ static bool read_recipe_words(struct request *request, bool *help, struct error 
         return true;
     if (!recipe_script_take(request) && recipe->takes_script)
         return refuse_no_script(request, error);
+    if (recipe->takes_script && !refuse_repeats(request, error))
+        return false;
     rest = request->typed.rest;
     if (!rest.count)
         return true;

@@ -41,7 +41,7 @@ static bool choose_numbers(struct launch *launch)
     if (is_open(launch, PLACEHOLDER_SEED))
         launch->run.chosen[PLACEHOLDER_SEED] =
             number_format_int((int64_t)(placeholder_entropy() >> 32 & PLAN_MAX_SEED));
-    if (is_open(launch, PLACEHOLDER_FREE_PORT)) {
+    if (is_open(launch, PLACEHOLDER_FREE_PORT) || is_open(launch, PLACEHOLDER_FREE_ADDRESSES)) {
         const struct world *world = &launch->run.plan.placement.world;
         bool all_listen = recipe_uses_fact(launch->run.request->recipe, "addresses");
         int port =

@@ -7,6 +7,7 @@
 #include "trainrun/cluster/scheduler.h"
 #include "trainrun/config/visibility.h"
 #include "trainrun/machine/cpus.h"
+#include "trainrun/machine/network.h"
 #include "trainrun/node/addresses.h"
 
 struct share layout_share_of_task(const struct surroundings *task, int ranks_per_task)
@@ -139,8 +140,9 @@ static const char *addresses_of(const struct share *share, struct rank_plans *ra
         return NULL;
     if (placeholder_any_in(share->master_port))
         return placeholder_marker(PLACEHOLDER_FREE_ADDRESSES);
-    return number_parse_count(share->master_port, 1, MAX_PORT, &port) ? addresses_at(ranks->hosts, port)
-                                                                      : NULL;
+    int highest = MAX_PORT - (share->local_size - 1) * RANK_PORT_STRIDE;
+    return number_parse_count(share->master_port, 1, highest, &port) ? addresses_at(ranks->hosts, port)
+                                                                     : NULL;
 }
 
 /* Ranks that outnumber the mask's devices share them. */

@@ -11,20 +11,32 @@ static bool is_flag(const char *word)
     return word[0] == '-' && isalpha((unsigned char)word[strspn(word, "-")]);
 }
 
-static void add(struct assignments *list, const char *key, const char *value)
+static const char *normalized(const char *key)
 {
     /* A leading plus only says that the key may be new. */
-    struct assignment assignment = {key, text_replace(key + strspn(key, "+"), "_", "-"), value};
+    return text_replace(key + strspn(key, "+"), "_", "-");
+}
+
+static void add(struct assignments *list, const char *key, const char *value, const char *owner)
+{
+    struct assignment assignment = {key, normalized(key), value, owner ? normalized(owner) : NULL};
     APPEND(list->items, list->count, assignment);
 }
 
-static void add_joined(struct assignments *list, const char *word)
+/* `word` has an equals sign. */
+static void add_joined(struct assignments *list, const char *word, const char *owner)
 {
-    struct words pieces = text_split(word, ",");
+    const char *key = text_slice(word, strcspn(word, "=")), *value = word + strlen(key) + 1;
+    bool holds_more = is_flag(word) ? strchr(value, '=') != NULL : owner != NULL;
+    if (!holds_more) {
+        add(list, key, value, NULL);
+        return;
+    }
+    struct words pieces = text_split(is_flag(word) ? value : word, ",");
     for (size_t i = 0; i < pieces.count; i++) {
-        struct words parts = text_split(pieces.items[i], "=");
-        if (parts.count > 1)
-            add(list, parts.items[parts.count - 2], parts.items[parts.count - 1]);
+        const char *piece = pieces.items[i], *equals = strchr(piece, '=');
+        if (equals)
+            add(list, text_slice(piece, (size_t)(equals - piece)), equals + 1, is_flag(word) ? key : owner);
     }
 }
 
@@ -39,14 +51,13 @@ struct assignments assignments_in(struct words words)
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i], *next = i + 1 < words.count ? words.items[i + 1] : "";
         const char *value = is_flag(next) || strchr(next, '=') ? "" : next;
+        const char *owner = i && awaits_value(words.items[i - 1]) ? words.items[i - 1] : NULL;
         if (strchr(word, '='))
-            add_joined(&list, word);
+            add_joined(&list, word, owner);
         else if (is_flag(word) && word[1] != '-' && isdigit((unsigned char)word[2]))
-            add(&list, text_slice(word, 2), word + 2);
-        else if (is_flag(word))
-            add(&list, word, value);
-        else if (isupper((unsigned char)*word) && *value && !(i && awaits_value(words.items[i - 1])))
-            add(&list, word, value);
+            add(&list, text_slice(word, 2), word + 2, NULL);
+        else if (is_flag(word) || (isupper((unsigned char)*word) && *value && !owner))
+            add(&list, word, value, NULL);
     }
     return list;
 }

@@ -10,6 +10,7 @@ struct assignment {
     const char *written; /* the key as it stands */
     const char *key;     /* the same for all spellings that parsers commonly accept */
     const char *value;   /* empty for a switch */
+    const char *owner;   /* the flag whose value holds this `key=value`, or may; else NULL */
 };
 
 struct assignments {

@@ -6,6 +6,7 @@
 #include "names.h"
 #include "settings.h"
 #include "trainrun/base/arena.h"
+#include "trainrun/base/number.h"
 
 /* One setting, and how the command passes it. */
 struct inquiry {
@@ -13,8 +14,8 @@ struct inquiry {
     const char *name;
     struct setting setting;
     struct assignments command;
-    /* Each maps a key to its value in the command, or to NULL where only another value would bring it there.
-     */
+    /* Each maps a key to its `const struct assignment *`. That has no value where only another value of the
+     * setting would bring the key into the command. */
     struct table carriers; /* keys whose value is the setting's */
     struct table switches; /* keys that a choice turns on or off */
 };
@@ -67,8 +68,12 @@ static void note_keys(struct inquiry *inquiry, struct assignments changed, struc
             keys = &inquiry->carriers;
         else if (value.kind == VALUE_TEXT && is_switch(found.value))
             keys = &inquiry->switches;
-        if (keys && (is_current || !table_has(keys, found.key)))
-            table_set(keys, found.key, is_current ? found.value : NULL);
+        if (!keys || (!is_current && table_has(keys, found.key)))
+            continue;
+        struct assignment *kept = NEW(struct assignment);
+        *kept = found;
+        kept->value = is_current ? found.value : NULL;
+        table_set(keys, found.key, kept);
     }
 }
 
@@ -125,19 +130,40 @@ static enum strength strength_of(const struct inquiry *inquiry)
     return inquiry->setting.strength;
 }
 
+static bool is_same(const char *a, const char *b)
+{
+    double x, y;
+    return text_equal(a, b) ||
+           (number_parse_float(a, &x) == NUMBER_OK && number_parse_float(b, &y) == NUMBER_OK && x == y);
+}
+
+/* A setting may also be the starting value of other flags, as a seed is of --data-seed. Those can be
+ * overridden. */
+static bool is_its_own_key(const struct inquiry *inquiry, const char *key)
+{
+    const struct table *carriers = &inquiry->carriers;
+    const char *namesake =
+        text_format("--%s", text_replace(text_replace(inquiry->name, "scaled_", ""), "_", "-"));
+    if (carriers->count < 2)
+        return true;
+    if (table_get(carriers, namesake))
+        return text_equal(key, namesake);
+    return inquiry->setting.value.kind != VALUE_TEXT && text_equal(key, carriers->entries[0].key);
+}
+
 static bool judge(const struct inquiry *inquiry, struct assignment again, const char *ours, bool was_typed)
 {
     struct planner *planner = inquiry->planner;
     const struct request *request = planner->request;
     const char *value = value_to_text(inquiry->setting.value);
-    bool agrees = text_equal(again.value, ours ? ours : value);
+    bool agrees = is_same(again.value, ours ? ours : value);
     /* A record holds both its values and its words, and must go on opening. */
     bool is_given = strength_of(inquiry) >= (was_typed ? BY_DEFAULT + 1 : BY_OPTION);
     /* An equal value does no harm, and commands from before this rule may hold one. */
     bool is_harmless = agrees && !planner->recipe->takes_script && !(request->is_bare && ours);
     const char *clash = text_format("%s is %s (%s), but the worker's words hold %s too", inquiry->name, value,
                                     inquiry->setting.origin, again.written);
-    if (is_given && !is_harmless)
+    if (is_given && !is_harmless && is_its_own_key(inquiry, again.key))
         return FAIL(planner->error, "%s", clash) ||
                HELP(planner->error,
                     "give it once: take %s out of the worker's words, and tell trainrun the value",
@@ -155,7 +181,9 @@ static bool check_setting(struct inquiry *inquiry, struct assignments stored, st
     const struct table *keys = inquiry->carriers.count ? &inquiry->carriers : &inquiry->switches;
     for (size_t i = 0; i < typed.count + stored.count; i++) {
         struct assignment again = i < typed.count ? typed.items[i] : stored.items[i - typed.count];
-        if (table_has(keys, again.key) && !judge(inquiry, again, table_get(keys, again.key), i < typed.count))
+        const struct assignment *ours = table_get(keys, again.key);
+        bool clashes = ours && (!again.owner || text_equal(again.owner, ours->owner));
+        if (clashes && !judge(inquiry, again, ours->value, i < typed.count))
             return false;
     }
     return true;

@@ -224,12 +224,9 @@ static bool settle_program(struct recipe *recipe, struct error *error)
         return FAIL_AT(error, doc_get(recipe->doc, "command")->where,
                        "the recipe takes a script, but never runs it") ||
                HELP(error, "start its command with ${program}, or add 'takes_script: false'");
-    struct compiler command = {.error = error};
-    if (table_get(&recipe->mentions, "program") &&
-        !sequence_compile(&command, doc_get(recipe->doc, "command"), LEAF_LINE, "'command'",
-                          &(struct sequence){0}))
-        return false;
-    recipe->runs_program = table_get(&command.mentions, "program");
+    const struct doc_node *command = doc_get(recipe->doc, "command");
+    const struct doc_node *line = command && command->count ? command->items[0] : command;
+    recipe->runs_program = line && line->text && text_starts_with(line->text, "${program}");
     return true;
 }
 

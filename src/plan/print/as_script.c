@@ -91,7 +91,7 @@ static void add_choices(struct buffer *out, const struct plan *plan)
     unsigned open = plan_placeholders(plan);
     if (open >> PLACEHOLDER_SEED & 1)
         buffer_format(out, "trainrun_seed=$(($(od -An -N4 -tu4 /dev/urandom) %% %d))\n", PLAN_MAX_SEED + 1);
-    if (open >> PLACEHOLDER_FREE_PORT & 1)
+    if (open >> PLACEHOLDER_FREE_PORT & 1 || open >> PLACEHOLDER_FREE_ADDRESSES & 1)
         buffer_format(out, "trainrun_master_port=$((%d + $$ %% %d)) # a real run picks a free one\n",
                       FIXED_PORT_FIRST, FIXED_PORT_COUNT);
     if (open >> PLACEHOLDER_FREE_ADDRESSES & 1)

@@ -116,6 +116,7 @@ def test_the_usual_file_is_read_where_none_is_named(box):
     ("fsdp", {"parallelism_config": {"parallelism_config_tp_size": 2}}, "parallelism_config"),
     ("fsdp", {"fsdp_config": {"fsdp_sharding": 1}}, "fsdp_sharding"),
     ("fsdp", {"fsdp_config": {"fsdp_sync_module_states": False}}, "fsdp_sync_module_states"),
+    ("gpus", {"ipex_config": {"ipex": True}}, "ipex"),
     ("fsdp", {"use_cpu": True}, "distributed_type"),
     ("zero", {"deepspeed_config": {"deepspeed_hostfile": "hosts"}}, "deepspeed_hostfile"),
 ])
@@ -129,3 +130,22 @@ def test_a_number_in_deepspeeds_own_file_must_agree_with_the_plan(box):
     box.write("ds.json", '{"gradient_accumulation_steps": 4}')
     assert "'gradient_accumulation_steps' is 4 in ds.json, but the plan has 1" in box.refused("-b", 8, *words)
     assert box.plan("-b", 8, "--grad-accum", 4, *words)["values"]["global_batch_size"] == 64
+
+
+def test_a_section_that_asks_for_nothing_is_taken(box):
+    assert box.plan("accelerate", "--config_file", write_config(box, "dynamo", ipex_config={"ipex": False}), "t.py")
+
+
+def test_the_trainer_takes_a_named_file_but_not_the_usual_one(box):
+    box.write("home/.cache/huggingface/accelerate/default_config.yaml", "distributed_type: FSDP")
+    assert not [name for name in box.plan("transformers", "t.py")["env"] if name.startswith("ACCELERATE")]
+    plan = box.plan("transformers", "--accelerate_config", write_config(box, "zero"), "t.py", "--config_file", "own")
+    assert plan["env"]["ACCELERATE_DEEPSPEED_ZERO_STAGE"] == "3"
+    assert " ".join(plan["worker"][2:]) == "--config_file own --gradient_accumulation_steps 4 --fp16 False --bf16 True"
+
+
+def test_a_record_made_with_no_file_takes_none_later(box):
+    box.recorder("worker.py")
+    box.ok("--record", "run", "accelerate", "worker.py")
+    box.write("home/.cache/huggingface/accelerate/default_config.yaml", "distributed_type: NO\nmixed_precision: fp16")
+    assert box.plan("run/experiment.yaml")["env"]["ACCELERATE_MIXED_PRECISION"] == "no"

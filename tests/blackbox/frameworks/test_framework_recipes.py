@@ -27,6 +27,7 @@ def words_of(box, line, **options):
      "fit --trainer.devices=2 --trainer.num_nodes=1 --data.batch_size=8 --optimizer.lr=0.1 "
      "--trainer.precision=16-mixed --trainer.max_epochs=3 --seed_everything=5 --trainer.accumulate_grad_batches=1"),
     ("-b 8 --grad-accum 2 --precision bf16 accelerate t.py x", "x --batch-size 8"),
+    ("--grad-accum 2 accelerate t.py --gradient_accumulation_steps=2", "--gradient_accumulation_steps=2"),
     ("accelerate -- t.py --config_file x", "--config_file x"),
     ("-n 2 deepspeed t.py x", "--local_rank=1 x"),
     ("-n 2 -b 8 torch-launch t.py x", "--local-rank=1 x --batch-size 8"),
@@ -53,6 +54,13 @@ def test_the_settings_reach_the_script_in_its_frameworks_words(box, line, words)
     ("--precision bf16 accelerate t.py --mixed_precision fp16", "hold --mixed_precision too"),
     ("-b 8 accelerate t.py --gradient_accumulation_steps 2", "hold --gradient_accumulation_steps too"),
     ("-n 2 --no-rank-env jax t.py", "only one process would start"),
+    ("--no-rank-env tensorflow t.py", "only one process would start"),
+    ("-n 2 --master-port 65530 tensorflow t.py", "TF_CONFIG needs a value"),
+    ("-b 4 lightning t.py fit --data.init_args.batch_size 3", "under init_args"),
+    ("--epochs 3 transformers t.py --max_steps 10", "only one of the two"),
+    ("-b 4 transformers t.py --auto_find_batch_size", "--fit-batch"),
+    ("-n 2 deepspeed t.py --local_rank 0", "the same for every rank"),
+    ("accelerate --config_file a.yaml t.py --config_file b.yaml", "--config_file is given twice"),
 ])
 def test_what_a_framework_cannot_take_is_refused(box, line, message):
     assert message in box.refused(*line.split())
@@ -94,9 +102,9 @@ def test_ranks_are_told_to_use_cpus_only_where_they_are_known_to_have_no_gpu(box
 SAVES_AND_FAILS = """import os, pathlib, sys
 print(*sys.argv[1:])
 if os.environ["TRAINRUN_RESTART_COUNT"] == "0":
-    for step in (900, 1000, 1100):
+    for step in (900, 1000, 1100, "best-of-all"):
         pathlib.Path(f"out/checkpoint-{step}").mkdir(parents=True)
-    for step in (900, 1000):
+    for step in (900, 1000, "best-of-all"):
         pathlib.Path(f"out/checkpoint-{step}/trainer_state.json").touch()
     sys.exit(1)
 """
@@ -110,13 +118,14 @@ def test_transformers_resumes_from_the_newest_whole_checkpoint_but_never_from_an
         "--output_dir out --resume_from_checkpoint out/checkpoint-1000"]
     assert "which is an earlier run's" in box.refused(*words)
     assert box.plan(*words, "--resume_from_checkpoint", "./out/checkpoint-1000/")
-    assert "--resume_from_checkpoint" not in box.plan(*words[2:])["worker"]
-    requeued = box.plan("--requeue", *words[2:], env=slurm_shell(SLURM_RESTART_COUNT=1))
-    assert value_after(requeued["worker"], "--resume_from_checkpoint") == "out/checkpoint-1000"
+    requeued = slurm_shell(SLURM_RESTART_COUNT=1, HOME=box.path)
+    assert "--resume_from_checkpoint" not in box.plan(*words[2:], env=requeued)["worker"]
+    worker = box.plan("--requeue", "transformers", "t.py", "--output_dir=~/out", env=requeued)["worker"]
+    assert value_after(worker, "--resume_from_checkpoint") == f"{box.path}/out/checkpoint-1000"
 
 
 ZERO = {"zero_optimization": {"stage": 2, "reduce_bucket_size": 5e8, "offload_param": None, "ignore": {}},
-        "optimizer": {"type": "AdamW", "params": {"lr": "auto", "betas": [0.9, 0.999], "eps": 1e-8}},
+        "optimizer": {"type": "AdamW", "params": {"betas": [0.9, 0.999], "eps": 1e-8}},
         "scheduler": {"type": "WarmupLR", "params": {"warmup_num_steps": 10}}, "note": "${not} evaluated"}
 
 
@@ -164,6 +173,7 @@ def test_deepspeeds_three_numbers_keep_its_documented_rule(box, options, config,
     ("--lr 0.1", {"scheduler": {"type": "WarmupLR", "params": {"warmup_max_lr": 0.2}}}, "warmup_max_lr' is 0.2"),
     ("--lr 0.1", {"optimizer": None, "scheduler": None}, "--lr would be lost"),
     ("--lr 0.1", {"scheduler": {"type": "OneCycle"}}, "--lr would be lost"),
+    ("-b 8", {"bf16": {"enabled": "auto"}}, "no setting gives it a value"),
     ("--precision bf16", {"fp16": {"enabled": True}}, "'fp16.enabled' is True"),
     ("--precision fp32", {"bfloat16": {"enabled": True}}, "sets the precision under"),
 ])

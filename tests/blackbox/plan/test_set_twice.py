@@ -16,6 +16,9 @@ def recipe(box, command, more=""):
     ("data.bs=${batch_size}", "-b 8", "++data.bs=4"),
     ("--hparams=depth=2,bs=${batch_size}", "-b 8", "--hparams=bs=4"),
     ("SOLVER.BASE_LR ${scaled_lr}", "--lr 0.1", "SOLVER.BASE_LR 0.2"),
+    ("--train-bs ${batch_size} --eval-bs ${batch_size}", "-b 8", "--train-bs 4"),
+    ("--data-seed ${seed} --seed ${seed}", "--seed 3", "--seed 4"),
+    ("--verbose optim.lr=${scaled_lr}", "--lr 0.1", "optim.lr=0.2"),
     ("--total ${global_batch_size}", "-b 8", "--total 4"),
     ("--bs ${batch_size} --steps ${grad_accum}", "--global-batch-size 8", "--steps 4"),
     ("optional: --steps ${grad_accum if grad_accum > 1 else None}", "--grad-accum 1", "--steps 4"),
@@ -35,6 +38,7 @@ def test_a_given_setting_is_refused(box, command, options, words):
     ("--warmup ${2 * epochs} --epochs ${epochs}", "--epochs 4", "--warmup 1"),
     ("--layers 8 --bs ${batch_size}", "-b 8", "--layers 4"),
     ("--bs ${batch_size}", "-b 8", "--bs-eval 4 --note --bs4"),
+    ("lr=${scaled_lr} seed=${seed}", "--lr 0.3 --seed 3", "--disc-args lr=0.01 --out=a,lr=1 split={a=1,seed=0}"),
     ("optional: --bs ${batch_size}", "", "--bs 4"),
     ("--dtype ${precision}\n  - {if: precision == 'fp16', then: --scale-loss}", "--precision bf16", "--scale-loss"),
 ])
@@ -48,6 +52,16 @@ def test_overriding_a_default_or_repeating_a_value_draws_a_warning(box, options,
     recipe(box, "--bs ${batch_size}", "options: {batch_size: 8}")
     assert "warning: batch_size is 8" in box.ok("-q", *options.split(), "r.yaml", *words.split()).stderr
     assert box.records()[0]["argv"][1:] == [*words.split(), "--bs", "8"]
+
+
+@pytest.mark.parametrize("command, options, words", [
+    ("--seed ${seed} --data-seed ${seed}", "--seed 3", "--data-seed 0"),
+    ("--conv ${layout} --pool ${layout}", "--layout NHWC", "--conv NCHW"),
+    ("optim.lr=${scaled_lr}", "--lr 1e-4", "optim.lr=1e-4"),
+])
+def test_so_does_overriding_one_of_a_settings_other_uses(box, command, options, words):
+    recipe(box, command)
+    assert "warning" in box.ok("-q", *options.split(), "r.yaml", *words.split()).stderr
 
 
 def test_the_record_of_such_a_run_still_repeats_it(box):

@@ -22,6 +22,7 @@ TAKES = "takes_script: true\noptions: {depth: 1}\ncommand: ${program} --depth ${
     ("extends: generic", "python t.py", "python t.py"),
     ("extends: generic\nrest: [python]", "t.py", "python t.py"),
     ("extends: generic\ncommand: python ${rest}", "t.py", "python t.py"),
+    ("extends: generic\ncommand: python -u ${program} ${rest}", "t.py", "python -u t.py"),
     ("extends: generic\noptions: {devices: {type: int, default: 2}}", "w", "w"),
 ])
 def test_the_script_gets_its_interpreter(box, recipe, line, worker):
