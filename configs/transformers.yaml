@@ -59,3 +59,5 @@ command:
 env:
   # Without it, each rank on a CPU is a world of its own.
   ACCELERATE_USE_CPU: {default: "True", if: lacks_gpus and world_size > 1}
+  # Their device would be `cpu:0`, to which the Trainer cannot load its optimiser when it resumes.
+  ACCELERATE_TORCH_DEVICE: {default: cpu, if: "lacks_gpus and world_size > 1 and env.ACCELERATE_USE_CPU in [None, 'True', '1']"}

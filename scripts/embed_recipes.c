@@ -27,7 +27,8 @@ static bool add_file(struct tables *tables, const char *path, int index, struct 
         return false;
     add_array(&tables->arrays, "text", index, source->text, source->length);
     if (!text_ends_with(name, ".yaml")) {
-        buffer_format(&tables->helpers, "{\"%s\", (const char *)text%d},\n", name, index);
+        buffer_format(&tables->helpers, "{\"%s\", (const char *)text%d, %d},\n", name, index,
+                      text_ends_with(path_folder(path), "agent/python"));
         return true;
     }
     const struct doc_node *doc = doc_read_yaml(source, error);

@@ -18,6 +18,7 @@ def main() -> None:
                         eos_token_id=0, resid_pdrop=0, embd_pdrop=0, attn_pdrop=0)
     data = [{"input_ids": tokens, "labels": tokens} for tokens in torch.randint(VOCABULARY, (SAMPLES, LENGTH))]
     trainer = Trainer(GPT2LMHeadModel(config), arguments, train_dataset=data)
+    trainer.accelerator.print(f"ranks {arguments.world_size}")
     trainer.train(resume_from_checkpoint=arguments.resume_from_checkpoint)
     trainer.save_model()
 

@@ -66,7 +66,10 @@ def trainers(bench: Bench, cluster: Cluster, *words: object) -> dict[str, Comman
 def first_step(bench: Bench) -> str:
     """From the command to the first step of the PyTorch example, on 2 nodes of 2 ranks"""
     with cluster_of(bench) as cluster:
-        commands = trainers(bench, cluster, "--steps", 1, "--synthetic")
+        words = ["--steps", 1, "--synthetic"]
+        commands = {**trainers(bench, cluster, *words),
+                    "trainrun --warm": cluster.in_job(bench.builds["trainrun"], "-n", 2, "--max-restarts", 3, "--warm",
+                                                      "torch-resnet", *words)}
         return comparison("s", interleaved(commands, bench.rounds(5), first_step_seconds))
 
 

@@ -3,13 +3,16 @@
 #include <signal.h>
 
 #include "ranks.h"
+#include "stacks.h"
 #include "trainrun/base/arena.h"
 #include "trainrun/machine/cgroup.h"
 #include "trainrun/process/children.h"
 #include "trainrun/process/clock.h"
+#include "warm.h"
 
 /* An attempt goes down this list, skipping what it does not need. */
 enum phase {
+    PHASE_WARMING, /* the ranks wait for their imports */
     PHASE_RUNNING,
     PHASE_STOPPING, /* the ranks were asked to stop */
     PHASE_CLEARING, /* the ranks are gone, and what they left was asked to stop */
@@ -25,6 +28,11 @@ struct agent {
     struct ranks ranks;
     struct results result;
     long oom_kills; /* the cgroup's count at the start of the attempt */
+    int attempt, log_number;
+
+    struct warm *warm;     /* or NULL */
+    unsigned held_signals; /* a bit for each that came for the ranks while they waited */
+    enum { LATE_NONE, LATE_STARTED, LATE_FAILED } late_start;
 
     enum phase phase;
     double deadline;     /* of the phase */
@@ -45,30 +53,84 @@ static void enter(struct agent *agent, enum phase phase, double seconds)
     agent->slow_at = NEVER;
 }
 
+const char *agent_stack_folder(const struct agent_setup *setup)
+{
+    return setup->work->config.hang_timeout.value > 0 ? setup->python_folder : NULL;
+}
+
 struct agent *agent_new(const struct agent_setup *setup)
 {
     struct agent *agent = NEW(struct agent);
     agent->setup = *setup;
     const struct config *config = &setup->work->config;
-    agent->ranks =
-        ranks_new(setup->ranks, config, setup->spawner, setup->shares_stdin ? config->stdin_rank.value : -1);
+    agent->warm = config->warm.value && setup->python_folder ? warm_new(setup) : NULL;
+    agent->ranks = ranks_new(setup->ranks, config, agent->warm ? warm_spawner(agent->warm) : setup->spawner,
+                             setup->shares_stdin ? config->stdin_rank.value : -1);
+    agent->ranks.stack_folder = agent_stack_folder(setup);
     return agent;
+}
+
+static bool start_ranks(struct agent *agent)
+{
+    enter(agent, PHASE_RUNNING, NEVER);
+    return ranks_start(&agent->ranks, agent->setup.output, agent->attempt, agent->log_number,
+                       &agent->result.trouble);
 }
 
 bool agent_start(struct agent *agent, struct rank_plans ranks, int attempt, int log_number)
 {
-    agent->ranks.plans = ranks;
+    ranks_reset(&agent->ranks, ranks);
     agent->result = (struct results){agent->ranks.items, ranks.count, .troubled_node = -1};
     agent->oom_kills = cgroup_oom_kills(agent->setup.machine);
+    agent->attempt = attempt;
+    agent->log_number = log_number;
     agent->sent = 0;
+    agent->held_signals = 0;
     agent->endings_taken = 0;
     agent->gone_taken = false;
-    enter(agent, PHASE_RUNNING, NEVER);
-    return ranks_start(&agent->ranks, agent->setup.output, attempt, log_number, &agent->result.trouble);
+    if (agent->warm)
+        warm_begin(agent->warm, ranks, attempt);
+    if (!agent->warm || warm_awaited(agent->warm) < 0)
+        return start_ranks(agent);
+    enter(agent, PHASE_WARMING, NEVER);
+    return true;
+}
+
+static void start_late(struct agent *agent)
+{
+    agent->late_start = start_ranks(agent) ? LATE_STARTED : LATE_FAILED;
+    /* This round's polls lack the new pipes. */
+    agent->polls_output = false;
+}
+
+/* Ranks that are stopped as they start end as they would have done during their own imports. */
+static void cut_warming_short(struct agent *agent)
+{
+    if (agent->phase != PHASE_WARMING)
+        return;
+    warm_give_up(agent->warm);
+    start_late(agent);
+}
+
+static void hear_from_warm(struct agent *agent)
+{
+    warm_hear(agent->warm);
+    if (warm_awaited(agent->warm) >= 0)
+        return;
+    start_late(agent);
+    for (int signal = 1; agent->held_signals >> signal; signal++)
+        if (agent->held_signals >> signal & 1)
+            ranks_signal(&agent->ranks, signal);
+}
+
+void agent_inspect(struct agent *agent)
+{
+    stacks_collect(agent->ranks.stack_folder, agent->ranks.items, agent->result.count);
 }
 
 void agent_stop(struct agent *agent, int signal, double seconds)
 {
+    cut_warming_short(agent);
     ranks_signal_groups(&agent->ranks, signal);
     /* A stopped process cannot act on it. */
     ranks_signal_groups(&agent->ranks, SIGCONT);
@@ -84,6 +146,7 @@ void agent_kill(struct agent *agent)
 {
     if (agent->phase >= PHASE_KILLING)
         return;
+    cut_warming_short(agent);
     enter(agent, PHASE_KILLING, KILL_WAIT_SECONDS);
     ranks_kill(&agent->ranks);
 }
@@ -106,8 +169,10 @@ void agent_clear(struct agent *agent)
     shorten_wait_for_leftovers(agent);
 }
 
-void agent_notify(const struct agent *agent, int signal)
+void agent_notify(struct agent *agent, int signal)
 {
+    if (agent->phase == PHASE_WARMING)
+        agent->held_signals |= 1U << signal;
     ranks_signal(&agent->ranks, signal);
 }
 
@@ -135,16 +200,21 @@ double agent_listen(struct agent *agent)
     return output_last_heard_any(agent->setup.output);
 }
 
+static bool has_just_gone(const struct agent *agent)
+{
+    return agent->phase != PHASE_WARMING && !agent->ranks.running && !agent->gone_taken;
+}
+
 double agent_before_wait(struct agent *agent, struct pollfd *polls, size_t *count)
 {
     agent->polls_output = !agent_is_suspended(agent);
-    *count = agent->polls_output ? output_poll_count(agent->setup.output) : 0;
+    *count = agent->polls_output ? AGENT_POLLS + output_poll_count(agent->setup.output) : 0;
     if (!agent->polls_output)
         return NEVER;
-    bool just_gone = !agent->ranks.running && !agent->gone_taken;
-    bool has_news = just_gone || agent->endings_taken < agent->ranks.ended;
+    polls[0] = (struct pollfd){agent->phase == PHASE_WARMING ? warm_awaited(agent->warm) : -1, POLLIN, 0};
+    bool has_news = has_just_gone(agent) || agent->late_start || agent->endings_taken < agent->ranks.ended;
     double deadline = has_news ? 0 : clock_earlier(agent->deadline, agent->slow_at);
-    return clock_earlier(deadline, output_prepare(agent->setup.output, polls));
+    return clock_earlier(deadline, output_prepare(agent->setup.output, polls + AGENT_POLLS));
 }
 
 void agent_reap(struct agent *agent, pid_t first)
@@ -158,8 +228,11 @@ void agent_reap(struct agent *agent, pid_t first)
 
 void agent_carry_output(struct agent *agent, const struct pollfd *polls)
 {
-    if (agent->polls_output)
-        output_pump(agent->setup.output, polls);
+    if (!agent->polls_output)
+        return;
+    output_pump(agent->setup.output, polls + AGENT_POLLS);
+    if (agent->phase == PHASE_WARMING && polls[0].revents && !agent_is_suspended(agent))
+        hear_from_warm(agent);
 }
 
 static void drain(struct agent *agent)
@@ -185,6 +258,14 @@ void agent_advance(struct agent *agent)
     }
 }
 
+bool agent_take_late_start(struct agent *agent, bool *succeeded)
+{
+    bool is_news = agent->late_start != LATE_NONE;
+    *succeeded = agent->late_start == LATE_STARTED;
+    agent->late_start = LATE_NONE;
+    return is_news;
+}
+
 bool agent_take_ending(struct agent *agent, size_t *index)
 {
     if (agent->endings_taken == agent->ranks.ended)
@@ -195,7 +276,7 @@ bool agent_take_ending(struct agent *agent, size_t *index)
 
 bool agent_take_ranks_gone(struct agent *agent)
 {
-    if (agent->gone_taken || agent->ranks.running)
+    if (!has_just_gone(agent))
         return false;
     agent->gone_taken = true;
     return true;

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "stacks.h"
 #include "trainrun/base/arena.h"
 #include "trainrun/process/spawn.h"
 
@@ -35,7 +36,10 @@ static struct table set_up_rank(const void *context)
         rank->binding.cpu_count || rank->binding.has_memory_node ? binding_apply(&rank->binding) : NULL;
     if (warning && !atomic_exchange(&child->notes->warned_of_binding, true))
         notice("warning: %s", warning);
-    return layout_attempt_env(rank, child->start->attempt);
+    struct table env = layout_attempt_env(rank, child->start->attempt),
+                 for_stacks = stacks_env(child->start->stack_folder, rank);
+    table_update(&env, &for_stacks);
+    return env;
 }
 
 static pid_t start_rank(struct spawner *spawner, const struct rank_start *start)

@@ -9,6 +9,7 @@
 #include "trainrun/base/arena.h"
 #include "trainrun/process/children.h"
 #include "trainrun/process/clock.h"
+#include "trainrun/process/inspection.h"
 #include "trainrun/process/spawn.h"
 
 struct ranks ranks_new(struct rank_plans plans, const struct config *config, struct spawner *spawner,
@@ -29,8 +30,9 @@ static int start_rank(struct ranks *ranks, struct output *output, size_t index, 
     int ends[2], input = rank->rank == ranks->stdin_rank ? SPAWN_INHERIT : SPAWN_NOTHING;
     if (!output_connect(output, index, log_number, ends))
         return errno;
-    pid_t pid = ranks->spawner->start(
-        ranks->spawner, &(struct rank_start){index, rank, ranks->config, attempt, input, ends[0], ends[1]});
+    pid_t pid = ranks->spawner->start(ranks->spawner,
+                                      &(struct rank_start){index, rank, ranks->config, attempt,
+                                                           ranks->stack_folder, input, ends[0], ends[1]});
     int code = errno;
     close(ends[0]);
     close(ends[1]);
@@ -54,15 +56,20 @@ static void reap_early_endings(struct ranks *ranks)
         ranks_reap(ranks, info.si_pid);
 }
 
-bool ranks_start(struct ranks *ranks, struct output *output, int attempt, int log_number, struct error *error)
+void ranks_reset(struct ranks *ranks, struct rank_plans plans)
 {
     const char *host = machine_host_name();
+    ranks->plans = plans;
     for (size_t i = 0; i < ranks->plans.count; i++) {
         const struct rank_plan *rank = &ranks->plans.items[i];
         ranks->items[i] =
             (struct rank_result){rank->rank, rank->local_rank, host, .program = rank->argv.items[0]};
     }
     ranks->running = ranks->ended = 0;
+}
+
+bool ranks_start(struct ranks *ranks, struct output *output, int attempt, int log_number, struct error *error)
+{
     for (size_t i = 0; i < ranks->plans.count; i++) {
         int code = start_rank(ranks, output, i, attempt, log_number);
         if (code) {
@@ -103,7 +110,7 @@ void ranks_reap(struct ranks *ranks, pid_t first)
 {
     size_t batch = ranks->ended;
     int how;
-    for (pid_t pid; (pid = waitpid(-1, &how, WNOHANG)) > 0;) {
+    for (pid_t pid; (pid = children_reap(&how)) > 0;) {
         for (size_t i = 0; i < ranks->plans.count; i++) {
             struct rank_result *process = &ranks->items[i];
             if (process->state != RANK_RUNNING || process->pid != pid)
@@ -164,7 +171,7 @@ static void dismiss(pid_t child, void *context)
         was_asked |= dismissal->ranks->items[i].pid == group;
     /* A trainer whose wrapper script has died may be writing a checkpoint, and is not asked twice. But
      * what a script starts with `&` ignores SIGINT and SIGQUIT. */
-    if (was_asked && !children_ignores(child, dismissal->sent))
+    if (was_asked && !inspection_has_signal(child, "SigIgn", dismissal->sent))
         return;
     pid_t target = group > 1 && group != getpgrp() && !was_asked ? -group : child;
     kill(target, SIGTERM);

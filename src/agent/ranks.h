@@ -10,7 +10,8 @@ struct ranks {
     struct rank_plans plans;
     const struct config *config;
     struct spawner *spawner;
-    int stdin_rank; /* the rank, not the local rank, that reads our stdin; -1 for none */
+    int stdin_rank;           /* the rank, not the local rank, that reads our stdin; -1 for none */
+    const char *stack_folder; /* or NULL */
 
     struct rank_result *items; /* in the order of the plans */
     size_t running;
@@ -20,6 +21,8 @@ struct ranks {
 
 struct ranks ranks_new(struct rank_plans plans, const struct config *config, struct spawner *spawner,
                        int stdin_rank);
+/* Before each attempt. `plans` are as many as at first. */
+void ranks_reset(struct ranks *ranks, struct rank_plans plans);
 /* On failure, the ranks that were started keep running. */
 bool ranks_start(struct ranks *ranks, struct output *output, int attempt, int log_number,
                  struct error *error);

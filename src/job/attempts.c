@@ -4,8 +4,10 @@
 
 #include "blame.h"
 #include "crew.h"
+#include "hang.h"
 #include "outcome.h"
 #include "report.h"
+#include "rerun.h"
 #include "trainrun/base/env.h"
 #include "trainrun/base/file.h"
 #include "trainrun/output/output.h"
@@ -20,7 +22,7 @@ struct attempts {
     struct relay_ends ends;
     struct coordinator coordinator;
     struct crew *crew;
-    int earlier;        /* the attempts that the run's folder held before a requeue */
+    int earlier;        /* the attempts that the run's folder held before a requeue or a re-run */
     bool out_of_memory; /* by the latest report */
 };
 
@@ -53,6 +55,23 @@ static void publish(const struct attempts *self, const char *lines)
         screen_notice(self->crew->screen, "warning: %s", error.message);
 }
 
+static void save_stacks(const struct attempts *self, const struct results *results)
+{
+    const char *folder = self->job->work->record_folder;
+    const char *text = folder ? env_hide(hang_all_stacks(results), self->job->secrets) : "";
+    int first_rank = results->ranks[0].rank;
+    struct error error;
+    if (!*text)
+        return;
+    const char *path = text_format("%s/stacks%s.attempt-%d.txt", folder,
+                                   first_rank ? text_format(".rank-%d", first_rank) : "",
+                                   self->earlier + self->coordinator.attempt.number);
+    if (file_replace(path, text, &error))
+        publish(self, text_format("  all stacks in full: %s\n", path));
+    else
+        screen_notice(self->crew->screen, "warning: %s", error.message);
+}
+
 static void report(struct attempts *self)
 {
     const struct attempt *attempt = &self->coordinator.attempt;
@@ -63,6 +82,8 @@ static void report(struct attempts *self)
         evidence = self->crew->evidence(self->crew, attempt->culprit.index);
     self->out_of_memory = blame_ran_out_of_memory(evidence.last_words);
     publish(self, report_attempt(&self->coordinator, results, &evidence));
+    if (attempt->verdict == VERDICT_HUNG)
+        save_stacks(self, results);
     struct outcome_entry entry = {attempt, self->earlier + attempt->number,
                                   coordinator_status(&self->coordinator), results};
     if (!outcome_add(self->job, entry, &error))
@@ -83,7 +104,7 @@ static void plan(struct attempts *self)
     const struct coordinator *coordinator = &self->coordinator;
     struct setback setback = {coordinator->attempt.number + 1, coordinator->shrinks_batch,
                               coordinator_has_restart(coordinator), coordinator->agent_lost,
-                              node_at_fault(self)};
+                              .node = node_at_fault(self)};
     struct sequel sequel = {.job = setback.has_restart ? self->job : NULL};
     if (self->first->plan_again)
         sequel = self->first->plan_again(self->first->planning, setback);
@@ -118,6 +139,9 @@ static void carry_out(struct attempts *self, const struct command *command)
         break;
     case COMMAND_LISTEN:
         tell(self, (struct event){EVENT_HEARD, .seconds = crew->listen(crew)});
+        break;
+    case COMMAND_INSPECT:
+        crew->inspect(crew);
         break;
     case COMMAND_HURRY_OUTPUT:
         screen_limit_waiting(crew->screen, command->patience, clock_now() + command->seconds);
@@ -244,24 +268,57 @@ static int count_earlier(const struct job *job)
     return count;
 }
 
+static void run_to_the_end(struct attempts *self)
+{
+    carry_out_all(self, coordinator_init(&self->coordinator, &self->job->work->config, charge_of(self->job)));
+    loop_run(&(struct loop){.signals = self->ends.signals,
+                            .context = self,
+                            .is_done = is_done,
+                            .on_signal = on_own_signal,
+                            .most_polls = POLL_CREW + self->crew->most_polls,
+                            .before_wait = before_wait,
+                            .after_wait = after_wait});
+}
+
+/* Each run is a job of its own, but for its folder and its warm imports. Returns the status. */
+static int run_again_and_again(struct attempts *self)
+{
+    const struct coordinator *coordinator = &self->coordinator;
+    struct rerun *rerun = rerun_new(self->job->watched_folder, &self->ends, self->crew->screen);
+    run_to_the_end(self);
+    int status = coordinator_status(coordinator);
+    while (!coordinator->stop_requests && !coordinator->was_cut_short &&
+           !self->crew->results(self->crew)->stuck_on) {
+        int signal = rerun_await(rerun, status);
+        if (signal)
+            return STATUS_SIGNAL + signal;
+        struct sequel sequel =
+            self->first->plan_again(self->first->planning, (struct setback){.is_rerun = true});
+        if (sequel.job) {
+            self->job = sequel.job;
+            self->earlier += coordinator->attempt.number + 1;
+            run_to_the_end(self);
+        } else {
+            publish(self, sequel.news);
+        }
+        status = sequel.job ? coordinator_status(coordinator) : STATUS_USAGE;
+    }
+    return status;
+}
+
 struct job_end attempts_run(const struct job *job, struct relay_ends ends)
 {
     struct error error;
     struct attempts self = {job, job, ends, .earlier = job->was_requeued ? count_earlier(job) : 0};
-    struct crew_setup setup = {job, {tell, &self}, ends.shares_stdin};
+    struct crew_setup setup = {job, {tell, &self}, ends.shares_stdin, ends.python_folder};
     const struct coordinator *coordinator = &self.coordinator;
     self.crew = job->engine.argv.count ? crew_through_engine(&setup, &coordinator->attempt)
                                        : crew_here(&setup, NULL, &error);
     if (!self.crew)
         return (struct job_end){.status = error_print(&error)};
-    carry_out_all(&self, coordinator_init(&self.coordinator, &job->work->config, charge_of(job)));
-    loop_run(&(struct loop){.signals = ends.signals,
-                            .context = &self,
-                            .is_done = is_done,
-                            .on_signal = on_own_signal,
-                            .most_polls = POLL_CREW + self.crew->most_polls,
-                            .before_wait = before_wait,
-                            .after_wait = after_wait});
+    if (job->watched_folder)
+        return (struct job_end){.status = run_again_and_again(&self)};
+    run_to_the_end(&self);
     return (struct job_end){coordinator_status(coordinator),
                             .warned = coordinator->attempt.verdict == VERDICT_WARNED,
                             .terminated = coordinator->stop_requests & 1U << SIGTERM ||

@@ -3,11 +3,13 @@
 #include <signal.h>
 
 #include "blame.h"
+#include "trainrun/agent/stack_text.h"
 #include "trainrun/base/arena.h"
 #include "trainrun/process/clock.h"
 
 static const double EXPECTING_SECONDS = 1; /* for our copy of a signal to the whole step */
 static const double TRACING_SECONDS = 3;   /* for a lost peer to finish exiting */
+static const double INSPECTING_SECONDS = STACKS_SECONDS + 5;
 static const double AFTER_WARNING_SECONDS =
     10; /* the most from TERM to KILL, once a warning used up the grace */
 /* How long a reader that takes nothing may hold up a requested stop. */
@@ -230,7 +232,8 @@ static void judge_silence(struct turn *turn)
     if (turn->now < turn->self->deadline)
         return;
     decide(turn, VERDICT_HUNG);
-    stop_ranks(turn, SIGTERM, grace(turn));
+    enter(turn, STATE_INSPECTING, INSPECTING_SECONDS);
+    command(turn, (struct command){.kind = COMMAND_INSPECT});
 }
 
 static void restart_hang_timer(struct turn *turn)
@@ -277,7 +280,7 @@ static void end_checkpoint(struct turn *turn)
     stop_ranks(turn, SIGTERM, coordinator_grace_after_warning(turn->self->config));
 }
 
-static void end_tracing(struct turn *turn)
+static void end_waiting(struct turn *turn)
 {
     stop_ranks(turn, SIGTERM, grace(turn));
 }
@@ -348,6 +351,12 @@ static bool may_go_on(const struct coordinator *self, bool stuck)
 static void end(struct turn *turn)
 {
     enter(turn, STATE_DONE, NEVER);
+}
+
+static void end_on_request(struct turn *turn)
+{
+    turn->self->was_cut_short = true;
+    end(turn);
 }
 
 static void plan(struct turn *turn)
@@ -428,8 +437,12 @@ static handler *const transitions[STATE_COUNT][EVENT_COUNT] = {
 
     [STATE_CHECKPOINTING][EVENT_DEADLINE] = end_checkpoint,
 
-    [STATE_TRACING][EVENT_DEADLINE] = end_tracing,
+    [STATE_TRACING][EVENT_DEADLINE] = end_waiting,
     [STATE_TRACING][EVENT_WARNING] = checkpoint,
+
+    [STATE_INSPECTING][EVENT_INSPECTED] = end_waiting,
+    [STATE_INSPECTING][EVENT_RANKS_GONE] = end_waiting,
+    [STATE_INSPECTING][EVENT_DEADLINE] = end_waiting,
 
     [STATE_ENDING][EVENT_SLOW_STOP] = tell_wait,
     [STATE_ENDING][EVENT_IDLE] = report,
@@ -437,16 +450,16 @@ static handler *const transitions[STATE_COUNT][EVENT_COUNT] = {
     [STATE_REPORTING][EVENT_IDLE] = go_on_or_end,
 
     [STATE_PAUSING][EVENT_DEADLINE] = plan,
-    [STATE_PAUSING][EVENT_STOP] = end,
-    [STATE_PAUSING][EVENT_ABANDONED] = end,
+    [STATE_PAUSING][EVENT_STOP] = end_on_request,
+    [STATE_PAUSING][EVENT_ABANDONED] = end_on_request,
     [STATE_PAUSING][EVENT_WARNING] = warn_in_pause,
 
     [STATE_PLANNING][EVENT_PLANNED] = get_ready,
     [STATE_PLANNING][EVENT_NOT_PLANNED] = close_down,
 
     [STATE_READY][EVENT_IDLE] = restart,
-    [STATE_READY][EVENT_STOP] = end,
-    [STATE_READY][EVENT_ABANDONED] = end,
+    [STATE_READY][EVENT_STOP] = end_on_request,
+    [STATE_READY][EVENT_ABANDONED] = end_on_request,
     [STATE_READY][EVENT_WARNING] = warn_in_pause,
 
     [STATE_CLOSING][EVENT_IDLE] = end,

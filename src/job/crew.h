@@ -13,6 +13,7 @@ struct crew {
     size_t most_polls;
 
     void (*start)(struct crew *crew, const struct job *job, int attempt, int log_number);
+    void (*inspect)(struct crew *crew); /* EVENT_INSPECTED follows */
     void (*stop)(struct crew *crew, int signal, double seconds);
     void (*kill)(struct crew *crew);
     void (*clear)(struct crew *crew);
@@ -34,8 +35,9 @@ struct crew {
 
 struct crew_setup {
     const struct job *job;
-    struct listener listener; /* gets all events of the agents' but EVENT_HEARD and EVENT_IDLE */
-    bool shares_stdin;        /* the work's stdin_rank may read it */
+    struct listener listener;  /* gets all events of the agents' but EVENT_HEARD and EVENT_IDLE */
+    bool shares_stdin;         /* the work's stdin_rank may read it */
+    const char *python_folder; /* or NULL */
 };
 
 /* With `link`, the ranks' output goes there. NULL on an error. */

@@ -23,12 +23,23 @@ static void tell(const struct crew *crew, struct event event)
     listener.tell(listener.context, event);
 }
 
-static void start(struct crew *crew, const struct job *job, int attempt, int log_number)
+static void tell_start(const struct crew *crew, bool succeeded)
 {
-    if (agent_start(agent_of(crew), job->ranks, attempt, log_number))
+    if (succeeded)
         tell(crew, (struct event){.kind = EVENT_STARTED});
     else
         tell(crew, (struct event){EVENT_NOT_STARTED, .status = STATUS_INTERNAL});
+}
+
+static void start(struct crew *crew, const struct job *job, int attempt, int log_number)
+{
+    tell_start(crew, agent_start(agent_of(crew), job->ranks, attempt, log_number));
+}
+
+static void inspect(struct crew *crew)
+{
+    agent_inspect(agent_of(crew));
+    tell(crew, (struct event){.kind = EVENT_INSPECTED});
 }
 
 static bool lost_peer(const struct here *here, size_t index)
@@ -42,6 +53,9 @@ static bool lost_peer(const struct here *here, size_t index)
 
 static void tell_endings(const struct crew *crew)
 {
+    bool succeeded;
+    if (agent_take_late_start(agent_of(crew), &succeeded))
+        tell_start(crew, succeeded);
     for (size_t index; agent_take_ending(agent_of(crew), &index);) {
         const struct rank_result *rank = &agent_result(agent_of(crew))->ranks[index];
         struct ending ending = {index, rank->status, .by_signal = rank->signal,
@@ -144,15 +158,16 @@ struct crew *crew_here(const struct crew_setup *setup, struct sender *link, stru
     here->setup = *setup;
     here->output = output_new(job->work, job->ranks, job->secrets, screen);
     here->agent = agent_new(&(struct agent_setup){job->work, job->ranks, job->machine, here->output, spawner,
-                                                  setup->shares_stdin});
-    here->crew = (struct crew){screen,       output_poll_limit(here->output),
-                               start,        stop,
-                               kill_all,     clear,
-                               notify,       suspend,
-                               resume,       listen,
-                               before_wait,  reap,
-                               carry,        advance,
-                               is_suspended, is_idle,
-                               results,      evidence};
+                                                  setup->shares_stdin, screen, setup->python_folder});
+    here->crew = (struct crew){screen,  AGENT_POLLS + output_poll_limit(here->output),
+                               start,   inspect,
+                               stop,    kill_all,
+                               clear,   notify,
+                               suspend, resume,
+                               listen,  before_wait,
+                               reap,    carry,
+                               advance, is_suspended,
+                               is_idle, results,
+                               evidence};
     return &here->crew;
 }

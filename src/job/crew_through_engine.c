@@ -48,6 +48,8 @@ struct head {
         bool polled;         /* in this round */
         struct message stop; /* the latest order to stop, which an agent that comes late must get too */
         size_t told;         /* how many agents there were when it was last sent */
+        size_t
+            inspected; /* and how many had sent their stacks; a later one took the order for an inspection */
         double repeat_at, slow_at, kill_at;
         double suspended_at; /* 0 while the job is not */
         double blocked_at;   /* since when our reader has kept us from hearing the agents, or 0 */
@@ -159,10 +161,22 @@ static void order(struct head *head, struct message message)
 static void send_stop(struct head *head)
 {
     head->now.told = head->roster.tally.greeted;
+    head->now.inspected = head->roster.tally.inspected;
     head->now.repeat_at = clock_now() + REPEAT_SECONDS;
     if (!head->route.by_signal)
         order(head, head->now.stop);
     else if (!head->roster.tally.trouble_is_vague || roster_has_agents_at_work(&head->roster))
+        engine_process_signal(&head->now.engine, SIGALRM);
+}
+
+/* An engine that carries only signals has none to spare, so the agents tell this from a stop by their
+ * silence. */
+static void inspect(struct crew *crew)
+{
+    struct head *head = head_of(crew);
+    head->roster.tally.stop_ordered = clock_now();
+    order(head, (struct message){.kind = MESSAGE_INSPECT});
+    if (head->route.by_signal)
         engine_process_signal(&head->now.engine, SIGALRM);
 }
 
@@ -171,7 +185,8 @@ static void stop(struct crew *crew, int signal, double seconds)
     struct head *head = head_of(crew);
     struct current *now = &head->now;
     if (!now->stop.signal) {
-        head->roster.tally.stop_ordered = clock_now();
+        if (head->roster.tally.stop_ordered == 0)
+            head->roster.tally.stop_ordered = clock_now();
         now->slow_at = clock_now() + SLOW_STOP_SECONDS;
         now->kill_at = clock_now() + seconds;
         end_within(head, seconds + OVERDUE_SECONDS);
@@ -329,7 +344,9 @@ static double listen(struct crew *crew)
 
 static bool stop_is_untold(const struct head *head)
 {
-    return head->now.stop.signal && head->now.told < head->roster.tally.greeted;
+    const struct tally *tally = &head->roster.tally;
+    return head->now.stop.signal &&
+           (head->now.told < tally->greeted || head->now.inspected < tally->inspected);
 }
 
 static double before_wait(struct crew *crew, struct pollfd *polls, size_t *count)
@@ -456,6 +473,7 @@ struct crew *crew_through_engine(const struct crew_setup *setup, const struct at
     head->crew = (struct crew){screen_new(burst, NULL),
                                POLL_COUNT,
                                start,
+                               inspect,
                                stop,
                                kill_all,
                                clear,

@@ -37,8 +37,8 @@ struct linked {
     struct attempt seen; /* the attempt as it looks from this node */
     size_t suspects[MOST_SUSPECTS], suspect_count;
     unsigned stops; /* a bit for each signal that the ranks got */
-    bool warned, cut_off, done, released, is_quiet;
-    double heard, listen_at;
+    bool warned, inspected, cut_off, done, released, is_quiet;
+    double began, heard, listen_at;
     double leave_at;
 };
 
@@ -197,11 +197,36 @@ static void say_done(struct linked *self)
 
 /* What we are told */
 
+static void inspect(struct linked *self)
+{
+    if (self->inspected || self->done)
+        return;
+    self->inspected = true;
+    say_silences(self);
+    self->crew->inspect(self->crew);
+    for (size_t i = 0; i < self->job->ranks.count; i++)
+        if (rank_at(self, i)->stack)
+            say(self,
+                (struct message){MESSAGE_STACK, rank_at(self, i)->rank, .text = rank_at(self, i)->stack});
+    say(self, (struct message){.kind = MESSAGE_INSPECTED});
+}
+
+/* Whether the head could have found a hang, by what this node knows. It repeats an order that meant a stop.
+ */
+static bool may_be_hung(struct linked *self)
+{
+    double timeout = self->config->hang_timeout.value, heard = self->crew->listen(self->crew);
+    if (timeout <= 0 || self->inspected || self->stops || self->warned ||
+        self->seen.verdict != VERDICT_FINISHED)
+        return false;
+    return clock_now() - (heard > self->began ? heard : self->began) >= timeout;
+}
+
 static void stop(struct linked *self, int signal, double seconds)
 {
     if (self->stops & 1U << signal)
         return;
-    if (!self->stops && self->config->hang_timeout.value > 0)
+    if (!self->stops && !self->inspected && self->config->hang_timeout.value > 0)
         say_silences(self);
     self->stops |= 1U << signal;
     if (self->seen.verdict == VERDICT_FINISHED)
@@ -250,6 +275,8 @@ static bool on_order(void *context, uint32_t sender, const struct message *order
     } else if (order->kind == MESSAGE_NOTIFY && signal_means(order->signal, SIGNAL_NOTIFY)) {
         note_warning(self, order->signal);
         self->crew->notify(self->crew, order->signal);
+    } else if (order->kind == MESSAGE_INSPECT) {
+        inspect(self);
     } else if (order->kind == MESSAGE_SUSPEND) {
         self->crew->suspend(self->crew);
     } else if (order->kind == MESSAGE_RESUME) {
@@ -322,6 +349,8 @@ static void on_relayed_signal(void *context, int number)
         self->crew->notify(self->crew, number);
     else if (number == SIGURG && self->done)
         self->leave_at = clock_now();
+    else if (number == SIGALRM && may_be_hung(self))
+        inspect(self);
     else if (number == SIGALRM)
         stop(self, SIGTERM,
              self->warned ? coordinator_grace_after_warning(self->config) : self->config->grace.value);
@@ -405,10 +434,12 @@ struct job_end linked_agent_run(const struct job *job, struct relay_ends ends)
                           .uplink = {ticket->uplink, ticket->key, .id = (uint32_t)job->ranks.items[0].rank},
                           .orders = -1,
                           .input.pipe = -1,
+                          .began = clock_now(),
                           .listen_at = config->hang_timeout.value > 0 ? 0 : NEVER};
     if (!job->work->orders_by_signal)
         take_orders(&self);
-    self.crew = crew_here(&(struct crew_setup){job, {on_event, &self}, true}, &self.uplink, &error);
+    self.crew = crew_here(&(struct crew_setup){job, {on_event, &self}, true, ends.python_folder},
+                          &self.uplink, &error);
     if (!self.crew)
         return (struct job_end){.status = error_print(&error)};
     say_hello(&self);

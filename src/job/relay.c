@@ -15,6 +15,7 @@
 
 #include "attempts.h"
 #include "linked_agent.h"
+#include "trainrun/agent/python_folder.h"
 #include "trainrun/job/coordinator.h"
 #include "trainrun/link/message.h"
 #include "trainrun/link/sender.h"
@@ -63,6 +64,8 @@ static _Noreturn void become_supervisor(const struct job *job, struct relay_ends
     /* Under our own name, `killall -9 trainrun` would leave nobody to clean up. */
     prctl(PR_SET_NAME, "rank-supervisor");
     struct job_end end = job->ticket ? linked_agent_run(job, ends) : attempts_run(job, ends);
+    children_end_spared();
+    python_folder_remove(ends.python_folder);
     send(ends.socket, &end, sizeof end, MSG_NOSIGNAL);
     _exit(end.status);
 }
@@ -203,10 +206,14 @@ struct job_end job_supervise(const struct job *job)
     if (signals < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0)
         return cannot_start();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    struct relay_ends ends = {sockets[1], signals, stdin_is_ours()};
+    struct relay_ends ends = {sockets[1], signals, stdin_is_ours(),
+                              job->ranks.count ? python_folder_create(&job->work->config) : NULL};
     struct relay relay = {.supervisor = fork(), .socket = sockets[0], .signals = signals};
-    if (relay.supervisor < 0)
-        return cannot_start();
+    if (relay.supervisor < 0) {
+        struct job_end end = cannot_start();
+        python_folder_remove(ends.python_folder);
+        return end;
+    }
     if (relay.supervisor == 0) {
         close(relay.socket);
         become_supervisor(job, ends);
@@ -214,6 +221,7 @@ struct job_end job_supervise(const struct job *job)
     close(ends.socket);
     loop_run(&(struct loop){signals, &relay, supervisor_ended, .on_signal = on_signal});
     struct job_end end = conclude(job, &relay);
+    python_folder_remove(ends.python_folder);
     close(relay.socket);
     close(signals);
     return end;

@@ -8,6 +8,7 @@ struct relay_ends {
     int socket;        /* gives one byte for each signal to the first process, and ends when that one dies */
     int signals;       /* a signalfd for our own */
     bool shares_stdin; /* the work's stdin_rank may read it */
+    const char *python_folder; /* which each of the two removes at its end; or NULL */
 };
 
 /* Passes on the signals that have come. Returns false, and sets `socket` to -1, once the first process is

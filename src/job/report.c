@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "blame.h"
+#include "hang.h"
 #include "trainrun/base/buffer.h"
 #include "trainrun/base/file.h"
 #include "trainrun/base/heap.h"
@@ -162,6 +163,7 @@ static void add_hang(struct buffer *report, const struct coordinator *coordinato
         add_silence(report, order[i], names_hosts, coordinator->attempt.decided);
     }
     free(order);
+    buffer_add(report, hang_explain(results, names_hosts));
 }
 
 static bool was_forced(const struct rank_result *process)

@@ -219,6 +219,28 @@ static bool on_silence(struct hearing heard)
     return heard.rank;
 }
 
+static bool on_stack(struct hearing heard)
+{
+    struct table *known = &heard.roster->stacks;
+    const char *text = heard.message->text;
+    if (!heard.rank || !text)
+        return false;
+    if (!table_get(known, text)) {
+        const char *copy = text_copy(text);
+        table_set(known, copy, copy);
+    }
+    heard.rank->stack = table_get(known, text);
+    return true;
+}
+
+static bool on_inspected(struct hearing heard)
+{
+    struct tally *tally = &heard.roster->tally;
+    if (++tally->inspected + tally->finished >= tally->greeted)
+        tell(heard.roster, (struct event){.kind = EVENT_INSPECTED});
+    return true;
+}
+
 static bool on_forced(struct hearing heard)
 {
     if (heard.rank)
@@ -284,12 +306,13 @@ static bool on_done(struct hearing heard)
 }
 
 static bool (*const handlers[MESSAGE_COUNT])(struct hearing heard) = {
-    [MESSAGE_STARTED] = on_started, [MESSAGE_NOT_STARTED] = on_not_started,
-    [MESSAGE_ENDED] = on_ended,     [MESSAGE_EVIDENCE] = on_evidence,
-    [MESSAGE_HEARD] = on_heard,     [MESSAGE_SILENCE] = on_silence,
-    [MESSAGE_FORCED] = on_forced,   [MESSAGE_SIGNALLED] = on_signalled,
-    [MESSAGE_CUT_OFF] = on_cut_off, [MESSAGE_WANTS_INPUT] = on_wants_input,
-    [MESSAGE_DONE] = on_done,
+    [MESSAGE_STARTED] = on_started,     [MESSAGE_NOT_STARTED] = on_not_started,
+    [MESSAGE_ENDED] = on_ended,         [MESSAGE_EVIDENCE] = on_evidence,
+    [MESSAGE_HEARD] = on_heard,         [MESSAGE_SILENCE] = on_silence,
+    [MESSAGE_FORCED] = on_forced,       [MESSAGE_SIGNALLED] = on_signalled,
+    [MESSAGE_CUT_OFF] = on_cut_off,     [MESSAGE_WANTS_INPUT] = on_wants_input,
+    [MESSAGE_DONE] = on_done,           [MESSAGE_STACK] = on_stack,
+    [MESSAGE_INSPECTED] = on_inspected,
 };
 
 static bool take_from_nobody(struct roster *roster, const struct message *message)

@@ -170,9 +170,28 @@ static void repeat(struct replanner *self, struct buffer *news)
                       error.message);
 }
 
+static struct job *job_of(const struct replanner *self)
+{
+    struct job *job = NEW(struct job);
+    *job = run_job(self->run, self->plan);
+    return job;
+}
+
+/* The batch stays at the size that has fitted. */
+static struct sequel plan_rerun(struct replanner *self)
+{
+    struct error error;
+    if (adopt(self, self->revision, &error))
+        return (struct sequel){.job = job_of(self)};
+    return (struct sequel){.news = text_format("trainrun: error: %s\n", error.message)};
+}
+
 static struct sequel plan_again(void *planning, struct setback setback)
 {
     struct replanner *self = planning;
+    self->revision.is_restart = !setback.is_rerun;
+    if (setback.is_rerun)
+        return plan_rerun(self);
     const struct plan *last = self->plan;
     struct buffer news = {0};
     enum pool_change change = POOL_SAME;
@@ -193,9 +212,7 @@ static struct sequel plan_again(void *planning, struct setback setback)
         return (struct sequel){.news = news.data};
     if (!last->work.config.quiet.value && !text_equal(run_describe(last), run_describe(self->plan)))
         buffer_format(&news, "trainrun: %s\n", run_describe(self->plan));
-    struct job *job = NEW(struct job);
-    *job = run_job(self->run, self->plan);
-    return (struct sequel){job, is_free, news.data};
+    return (struct sequel){job_of(self), is_free, news.data};
 }
 
 /* Nodes that plan again at different times might find different checkpoints, so with no head only the port
@@ -226,7 +243,7 @@ void replan_attach(const struct run *run, struct job *job)
 {
     const struct plan *plan = &run->plan;
     struct replanner *self = NEW(struct replanner);
-    *self = (struct replanner){run, .plan = plan, .revision.is_restart = true};
+    *self = (struct replanner){run, .plan = plan};
     job->planning = self;
     if (plan->work.ticket || plan->placement.world.nodes == 1) {
         job->plan_again = plan_again;

@@ -45,8 +45,12 @@ bool run_record(const struct run *run, const struct plan *plan, struct error *er
 
 struct job run_job(const struct run *run, const struct plan *plan)
 {
-    struct job job = {&plan->work, plan->ranks, .values = &plan->values, .machine = &run->request->machine,
-                      .was_requeued = plan->placement.surroundings.requeues};
+    struct job job = {&plan->work,
+                      plan->ranks,
+                      .values = &plan->values,
+                      .machine = &run->request->machine,
+                      .was_requeued = plan->placement.surroundings.requeues,
+                      .watched_folder = plan->watched_folder};
     if (plan->work.ticket) {
         job.engine.argv = plan->argv;
         job.engine.route = plan->route;

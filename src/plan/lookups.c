@@ -61,6 +61,8 @@ static bool call_helper(const char *name, struct value *value, struct error *err
 {
     struct words names = {0};
     for (const struct builtin_helper *helper = recipe_helpers; helper->name; helper++) {
+        if (helper->is_agents)
+            continue;
         *value = value_text(helper->text);
         if (text_equal(helper->name, name))
             return true;

@@ -97,6 +97,7 @@ void plan_rewrite(struct plan *plan, const char *(*change)(const char *text, con
     rewrite_words(rewriter, &plan->worker);
     rewrite_words(rewriter, &plan->programs);
     rewrite_text(rewriter, &plan->script);
+    rewrite_text(rewriter, &plan->watched_folder);
     rewrite_text(rewriter, &plan->cwd);
     rewrite_text(rewriter, &plan->work.log_folder);
     rewrite_text(rewriter, &plan->work.record_folder);

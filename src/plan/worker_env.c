@@ -144,6 +144,10 @@ static bool apply_recipe(struct planner *planner)
 {
     if (!set_variables(planner, &planner->recipe->parts[KEY_ENV].variables, &planner->plan->env))
         return false;
+    /* Python takes a cached module for current if its source was saved in the same second, with the same
+     * size. */
+    if (planner->config->watch.value)
+        table_set(&planner->plan->env, "PYTHONDONTWRITEBYTECODE", "1");
     table_update(&planner->plan->env, &planner->worker_env.given);
     return match_forwarded(planner);
 }

@@ -85,8 +85,9 @@ static void list_needs(struct planner *planner)
         words_add(&plan->programs, plan->work.extras[0].before.items[0]);
     bool interpreted = text_equal(worker.items[0], python->value.text) ||
                        text_starts_with(path_name(worker.items[0]), "python");
-    if (interpreted && worker.count > 1 && text_ends_with(worker.items[1], ".py"))
-        plan->script = worker.items[1];
+    size_t first = worker.count > 2 && text_equal(worker.items[1], "-u") ? 2 : 1;
+    if (interpreted && worker.count > first && text_ends_with(worker.items[first], ".py"))
+        plan->script = worker.items[first];
     plan->script_was_named = planner->request->target && planner->request->target_kind == TARGET_SCRIPT;
 }
 

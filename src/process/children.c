@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <limits.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,7 +13,9 @@
 #include "trainrun/base/number.h"
 #include "trainrun/base/text.h"
 
-enum { HIGHEST_PID = 4 * 1024 * 1024 };
+enum { HIGHEST_PID = 4 * 1024 * 1024, SPARED_MILLISECONDS = 5000 };
+
+static pid_t spared_child;
 
 static bool can_wait_for(idtype_t kind, pid_t id)
 {
@@ -20,9 +23,43 @@ static bool can_wait_for(idtype_t kind, pid_t id)
     return waitid(kind, (id_t)id, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
+void children_spare(pid_t child)
+{
+    spared_child = child;
+}
+
+void children_end_spared(void)
+{
+    if (!spared_child)
+        return;
+    kill(-spared_child, SIGKILL);
+    /* One that is stuck in a driver is left to the usual clean-up. */
+    for (int waited = 0; waited < SPARED_MILLISECONDS && waitpid(spared_child, NULL, WNOHANG) == 0; waited++)
+        poll(NULL, 0, 1);
+    spared_child = 0;
+}
+
+pid_t children_reap(int *wait_status)
+{
+    pid_t pid = waitpid(-1, wait_status, WNOHANG);
+    if (pid == spared_child)
+        spared_child = 0;
+    return pid;
+}
+
+static void note_child(pid_t child, void *found)
+{
+    (void)child;
+    *(bool *)found = true;
+}
+
 bool children_exist(void)
 {
-    return can_wait_for(P_ALL, 0);
+    bool found = false;
+    if (!spared_child)
+        return can_wait_for(P_ALL, 0);
+    children_visit(note_child, &found);
+    return found;
 }
 
 bool children_in_group(pid_t group)
@@ -42,7 +79,8 @@ static bool visit_listed(void (*visit)(pid_t, void *), void *context)
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
         if (pid > 0 && can_wait_for(P_PID, pid)) {
             found = true;
-            visit(pid, context);
+            if (pid != spared_child)
+                visit(pid, context);
         }
     }
     closedir(processes);
@@ -51,11 +89,11 @@ static bool visit_listed(void (*visit)(pid_t, void *), void *context)
 
 void children_visit(void (*visit)(pid_t child, void *context), void *context)
 {
-    if (!children_exist() || visit_listed(visit, context))
+    if (!can_wait_for(P_ALL, 0) || visit_listed(visit, context))
         return;
     /* There is a child that /proc does not show. */
     for (pid_t pid = 2; pid <= HIGHEST_PID; pid++)
-        if (can_wait_for(P_PID, pid))
+        if (pid != spared_child && can_wait_for(P_PID, pid))
             visit(pid, context);
 }
 
@@ -82,21 +120,6 @@ int children_kill(pid_t spared)
     struct killing killing = {spared, 0};
     children_visit(kill_child, &killing);
     return killing.count;
-}
-
-bool children_ignores(pid_t child, int number)
-{
-    char text[256];
-    snprintf(text, sizeof text, "/proc/%d/status", (int)child);
-    FILE *status = fopen(text, "re");
-    if (!status)
-        return false;
-    unsigned long long ignored = 0;
-    while (fgets(text, sizeof text, status))
-        if (text_starts_with(text, "SigIgn:"))
-            ignored = strtoull(text + strlen("SigIgn:"), NULL, 16);
-    fclose(status);
-    return ignored >> (number - 1) & 1;
 }
 
 /* As in "412 (sh) S 380 ...". */

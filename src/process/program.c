@@ -108,11 +108,16 @@ int program_run_until_warned(struct words argv, int output, double grace, bool *
 
 const char *program_answer(struct words argv)
 {
-    enum { PATIENCE_SECONDS = 30, LONGEST_ANSWER = 4 * 1024 * 1024 };
+    enum { PATIENCE_SECONDS = 30 };
+    return program_answer_by(argv, clock_now() + PATIENCE_SECONDS);
+}
+
+const char *program_answer_by(struct words argv, double kill_at)
+{
+    enum { LONGEST_ANSWER = 4 * 1024 * 1024 };
     int answer = memfd_create("answer", MFD_CLOEXEC);
     if (answer < 0)
         return NULL;
-    double kill_at = clock_now() + PATIENCE_SECONDS;
     sigset_t before;
     sigprocmask(SIG_BLOCK, NULL, &before);
     int status =

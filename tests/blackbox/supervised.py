@@ -11,6 +11,9 @@ from pathlib import Path
 
 from support import TIMEOUT, TRAINRUN, wait_until
 
+# CTest repeats some suites with this set. A test of a worker that is no Python script then runs as before.
+WARM = bool(os.environ.get("TRAINRUN_TEST_WARM"))
+
 # What a rank's script can use. Every process gives up by itself in the end, should a test fail.
 PRELUDE = f"""#!{sys.executable} -IS
 import os, sys, time
@@ -129,6 +132,8 @@ class Job:
     def __init__(self, box, worker, *options, ranks=2, through=(), machine=None, stage=None, pass_fds=(), **spawn):
         self.box, self.ranks, self.witness = box, ranks, Witness()
         command = [write_worker(box, worker)] if isinstance(worker, str) else worker
+        if WARM and isinstance(worker, str):
+            command, options = [sys.executable, "-IS", *command], ["--warm", *options]
         machine = machine or roomy_machine(box)
         words = ["-q", "-n", ranks, f"--sysroot={machine}"]
         if stage:
@@ -183,6 +188,7 @@ class Job:
             self.process.wait(TIMEOUT)
         else:
             self.stdout, self.stderr = self.process.communicate(input, timeout=TIMEOUT)
+        assert not WARM or "starting cold" not in (self.stderr or "")
         self.witness.assert_all_gone(TIMEOUT if self.process.returncode == -signal.SIGKILL else 0)
         return self.process.returncode
 

@@ -18,17 +18,25 @@ struct agent_setup {
     struct output *output;
     struct spawner *spawner;
     bool shares_stdin; /* false where not even the work's stdin_rank may read it */
+    struct screen *screen;
+    const char *python_folder; /* or NULL */
 };
 
+/* The Python folder where the ranks may be asked for their stacks; else NULL. */
+const char *agent_stack_folder(const struct agent_setup *setup);
+
 struct agent;
+enum { AGENT_POLLS = 1 };
 
 struct agent *agent_new(const struct agent_setup *setup);
 
 /* What it can be told. */
 
 /* `ranks` are as many as in the setup. On false, the result says why, and the ranks that were started keep
- * running. */
+ * running. Warm ranks may have to wait for their imports, and then come as a late start. */
 bool agent_start(struct agent *agent, struct rank_plans ranks, int attempt, int log_number);
+/* Puts each rank's stack into the result. It blocks for a moment. */
+void agent_inspect(struct agent *agent);
 /* Signals the ranks' groups. Unless a stop is under way, SIGKILL follows after `seconds`. */
 void agent_stop(struct agent *agent, int signal, double seconds);
 void agent_kill(struct agent *agent);
@@ -36,7 +44,7 @@ void agent_kill(struct agent *agent);
  */
 void agent_clear(struct agent *agent);
 /* Signals the ranks alone, and not their helpers. */
-void agent_notify(const struct agent *agent, int signal);
+void agent_notify(struct agent *agent, int signal);
 /* While the ranks are suspended, the terminal is the shell's: no output is carried and no timer runs. */
 void agent_suspend(struct agent *agent);
 /* Returns for how many seconds they were suspended. */
@@ -46,7 +54,7 @@ double agent_listen(struct agent *agent);
 
 /* Its part in the event loop. */
 
-/* Fills in at most output_poll_limit entries, and returns the deadline. */
+/* Fills in at most AGENT_POLLS entries more than output_poll_limit, and returns the deadline. */
 double agent_before_wait(struct agent *agent, struct pollfd *polls, size_t *count);
 /* After a SIGCHLD from `first`. */
 void agent_reap(struct agent *agent, pid_t first);
@@ -54,8 +62,10 @@ void agent_carry_output(struct agent *agent, const struct pollfd *polls);
 /* Takes the steps that have become due. */
 void agent_advance(struct agent *agent);
 
-/* What happens. Each of the first three is true once for each time that it has news. */
+/* What happens. Each of the first four is true once for each time that it has news. */
 
+/* `*succeeded` is as agent_start's result. */
+bool agent_take_late_start(struct agent *agent, bool *succeeded);
 /* `*index` is the next rank to have ended. */
 bool agent_take_ending(struct agent *agent, size_t *index);
 bool agent_take_ranks_gone(struct agent *agent);

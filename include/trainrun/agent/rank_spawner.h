@@ -12,6 +12,7 @@ struct rank_start {
     const struct rank_plan *rank;
     const struct config *config;
     int attempt;
+    const char *stack_folder;  /* or NULL */
     int input, output, errors; /* as in `struct spawn`; the caller closes them */
 };
 

@@ -54,6 +54,10 @@ ROW(fit_batch, switch, CONFIG_SUPERVISES | CONFIG_WHOLE_NODE, LIST_OF("--fit-bat
     .help = "Out of GPU memory, go on with a smaller batch and more accumulation")
 ROW(min_nodes, int, CONFIG_SUPERVISES | CONFIG_WHOLE_NODE, LIST_OF("--min-nodes"), BETWEEN(1, MAX_HOSTS),
     .help = "When Slurm loses a node, go on with a spare, or with at least N")
+ROW(warm, switch, CONFIG_SUPERVISES | CONFIG_WHOLE_NODE, LIST_OF("--warm"),
+    .help = "Import a Python script's libraries once on each node, and fork the ranks")
+ROW(watch, switch, CONFIG_SUPERVISES | CONFIG_WHOLE_NODE, LIST_OF("--watch"),
+    .help = "Start warm, and run again when a Python file is saved, or on Enter")
 ROW(requeue, switch, CONFIG_SUPERVISES, LIST_OF("--requeue"),
     .help = "On Slurm's warning, let the ranks checkpoint, then requeue")
 

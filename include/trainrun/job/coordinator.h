@@ -33,6 +33,7 @@ enum state {
     STATE_EXPECTING_SIGNAL, /* ranks act as if the step had been signalled, and our copy may be on its way */
     STATE_CHECKPOINTING,    /* the scheduler's warning has come */
     STATE_TRACING,          /* a rank failed because it lost a peer, which may be about to end too */
+    STATE_INSPECTING,       /* the job hangs, and no rank may be stopped before all have given their stacks */
     STATE_ENDING,           /* the verdict stands, and the processes are going */
     STATE_REPORTING,
     STATE_PAUSING, /* before a restart */
@@ -75,6 +76,7 @@ struct coordinator {
     /* Of the job. */
     unsigned stop_requests; /* a bit for each signal that has asked */
     bool interrupted;       /* Ctrl-C was pressed once */
+    bool was_cut_short;     /* by a request that came between two attempts */
     bool warning_came;
     int restarts; /* those that count against --max-restarts */
     double pause; /* before the next restart, if this attempt fails at once too */

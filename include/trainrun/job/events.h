@@ -16,12 +16,13 @@ struct ending {
 
 enum event_kind {
     /* From the agents. */
-    EVENT_STARTED,
+    EVENT_STARTED,     /* again when ranks that waited for their imports have their pids */
     EVENT_NOT_STARTED, /* `status` is the job's */
     EVENT_LOST, /* an agent is gone, and its ranks with it, perhaps `with_culprit`; `status` is the job's */
     EVENT_RANK_ENDED,   /* `ending` */
     EVENT_RANKS_GONE,   /* after the last ending, and any signal that came with it */
     EVENT_HEARD,        /* the answer to COMMAND_LISTEN: `seconds` is when any rank last wrote */
+    EVENT_INSPECTED,    /* the answer to COMMAND_INSPECT */
     EVENT_SLOW_STOP,    /* it may take `seconds` more */
     EVENT_IDLE,         /* no process and no output is left, unless one is `stuck` in the kernel; after the
                            report, `out_of_memory` says whether the culprit's device was */
@@ -58,6 +59,7 @@ enum command_kind {
     COMMAND_KILL,
     COMMAND_CLEAR,
     COMMAND_LISTEN,
+    COMMAND_INSPECT,      /* collect the ranks' stacks */
     COMMAND_HURRY_OUTPUT, /* give up on a reader after `seconds`, or once it takes nothing for `patience` */
     COMMAND_TELL_WAIT,    /* say that we wait for up to `seconds` */
     COMMAND_TELL_PAUSE,   /* say that the restart comes in `seconds` */

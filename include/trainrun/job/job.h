@@ -12,7 +12,8 @@ struct setback {
     bool shrinks_batch; /* a device ran out of memory */
     bool has_restart;   /* one is left */
     bool lost_agent;
-    int node; /* where the last attempt first went wrong, among its nodes; or -1 */
+    bool is_rerun; /* there was no setback: the job has ended, and --watch starts it anew */
+    int node;      /* where the last attempt first went wrong, among its nodes; or -1 */
 };
 
 struct sequel {
@@ -37,6 +38,7 @@ struct job {
     struct words secrets;          /* values that no log or report of ours may show */
     bool in_step;                  /* we are one task of a scheduler that has `signals_whole_step` */
     bool was_requeued;             /* so its folder may hold earlier attempts */
+    const char *watched_folder;    /* with --watch */
 
     /* NULL repeats the job as it is. It runs in the process that supervises, and may change its environment.
      */

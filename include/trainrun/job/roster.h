@@ -28,10 +28,12 @@ struct roster {
     struct member **members; /* by first rank; they serve every attempt */
     struct rank_result *ranks;
     int first_port;
+    struct table stacks; /* each distinct text, to itself */
 
     struct tally {
         struct results results;
         size_t greeted, finished; /* agents; a lost one counts as finished */
+        size_t inspected;         /* agents too */
         size_t ended;             /* ranks */
         bool lingers;             /* an agent waits for the release; the caller clears it */
         bool wants_input;         /* the same */

@@ -16,6 +16,8 @@ enum message_kind {
     MESSAGE_EVIDENCE,  /* of `rank`: its last words as `text`, `log`, `oom_killed`, `advice` */
     MESSAGE_HEARD,     /* some rank wrote `seconds` ago */
     MESSAGE_SILENCE,   /* `rank` last wrote `seconds` before the order to stop */
+    MESSAGE_STACK,     /* of `rank`, as `text` */
+    MESSAGE_INSPECTED, /* all of its stacks are sent */
     MESSAGE_FORCED,    /* `rank` was still running at SIGKILL */
     MESSAGE_SIGNALLED, /* `signal` came from somebody else than the head */
     MESSAGE_CUT_OFF,   /* it is killing its ranks, for the reason in `text` */
@@ -28,6 +30,7 @@ enum message_kind {
     /* From the head. Each may come twice. */
     MESSAGE_STOP, /* with `signal`, and SIGKILL after `seconds` */
     MESSAGE_KILL,
+    MESSAGE_INSPECT,
     MESSAGE_NOTIFY, /* with `signal` */
     MESSAGE_SUSPEND,
     MESSAGE_RESUME,

@@ -40,12 +40,13 @@ struct plan {
     struct step *steps;
     size_t step_count;
 
-    struct words programs;   /* that each rank runs */
-    const char *script;      /* what the interpreter is to run, or NULL */
-    bool script_was_named;   /* on the command line, so it must exist */
-    bool worker_starts_here; /* by us or by our own stage, so a missing program can be told beforehand */
-    bool wants_gpus;         /* one for each rank */
-    const char *vendor;      /* of the devices, where known */
+    struct words programs;      /* that each rank runs */
+    const char *script;         /* what the interpreter is to run, or NULL */
+    const char *watched_folder; /* with --watch */
+    bool script_was_named;      /* on the command line, so it must exist */
+    bool worker_starts_here;    /* by us or by our own stage, so a missing program can be told beforehand */
+    bool wants_gpus;            /* one for each rank */
+    const char *vendor;         /* of the devices, where known */
 
     const char *why_nodes_fixed; /* with --min-nodes: why fewer would make another experiment, or NULL */
 

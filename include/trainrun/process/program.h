@@ -12,6 +12,7 @@ int program_run_until_warned(struct words argv, int output, double grace, bool *
 
 /* What a program prints, or NULL where it fails or takes too long. Its errors are not shown. */
 const char *program_answer(struct words argv);
+const char *program_answer_by(struct words argv, double kill_at);
 
 /* For a caller with its own idea of what signals mean. */
 struct program_watcher {

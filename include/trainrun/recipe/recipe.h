@@ -16,9 +16,10 @@ struct builtin_recipe {
     size_t length;
     const char *packed; /* by doc_pack */
 };
-/* A program that a built-in recipe hands to its worker. */
+/* A Python file that a built-in recipe, or the agent, hands to workers. */
 struct builtin_helper {
     const char *name, *text;
+    bool is_agents;
 };
 /* Generated from configs/; each ends with a NULL name. */
 extern const struct builtin_recipe recipe_builtins[];
@@ -73,7 +74,7 @@ struct recipe {
     struct options flags; /* those that words can give, with --help */
     bool forwards_unknown, abbreviations;
     bool takes_script; /* the words after it must name one, or a module */
-    bool runs_program; /* its command has ${program}, and no `let` fixes that */
+    bool runs_program; /* its command starts with ${program}, and no `let` fixes that */
     enum help_mode help;
     bool worker_scales_lr;
     struct table set;     /* to `const struct expr *` */

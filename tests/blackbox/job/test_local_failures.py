@@ -240,7 +240,10 @@ def test_a_hang_says_when_each_rank_last_wrote(box):
     assert re.fullmatch(r"trainrun: no rank on \S+ wrote anything for 1.5 s \(--hang-timeout\)\n"
                         r"  rank 0 last wrote [\d.]+ s before\n"
                         r"  rank 1 never wrote\n"
-                        r"  rank 2 last wrote [\d.]+ s before, and had finished\n", job.stderr)
+                        r"  rank 2 last wrote [\d.]+ s before, and had finished\n"
+                        r"  ranks 0-1, innermost call first:\n"
+                        r"  \| \[no Python stack: sleep is waiting.*\]\n"
+                        r"  the stacks single out no rank\n", job.stderr)
 
 
 def test_one_talking_rank_is_no_hang_even_if_hidden(box):

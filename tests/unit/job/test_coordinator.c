@@ -12,6 +12,7 @@ struct scene {
     double now;
     double last_output;
     bool lost_node, has_no_plan; /* what the planner will find */
+    bool agents_are_mute;
     struct words log;
 };
 
@@ -28,8 +29,8 @@ static void plan(struct scene *scene)
 
 static void note(struct scene *scene, struct commands commands)
 {
-    static const char *const names[] = {"plan",   "start", "stop",      "kill",       "clear",
-                                        "listen", "hurry", "tell-wait", "tell-pause", "report"};
+    static const char *const names[] = {"plan",    "start", "stop",      "kill",       "clear", "listen",
+                                        "inspect", "hurry", "tell-wait", "tell-pause", "report"};
     for (size_t i = 0; i < commands.count; i++) {
         const struct command *command = &commands.items[i];
         const char *name = names[command->kind];
@@ -37,6 +38,8 @@ static void note(struct scene *scene, struct commands commands)
             name = text_format("%s/%g", signal_name(command->signal), command->seconds);
         if (command->kind == COMMAND_LISTEN)
             tell(scene, (struct event){EVENT_HEARD, .seconds = scene->last_output});
+        else if (command->kind == COMMAND_INSPECT && !scene->agents_are_mute)
+            tell(scene, (struct event){.kind = EVENT_INSPECTED});
         else if (command->kind == COMMAND_PLAN)
             plan(scene);
         else if (command->kind != COMMAND_HURRY_OUTPUT)
@@ -83,6 +86,7 @@ static struct event event_named(const char *word)
         {"all-killed", {EVENT_LOST, .status = 137, .with_culprit = true}},
         {"step-term", {EVENT_STEP_STOPPED, .signal = SIGTERM}},
         {"oom", {EVENT_IDLE, .out_of_memory = true}},
+        {"stacks", {.kind = EVENT_INSPECTED}},
         {"gone", {.kind = EVENT_RANKS_GONE}},
         {"slow", {.kind = EVENT_SLOW_STOP}},
         {"idle", {.kind = EVENT_IDLE}},
@@ -112,6 +116,8 @@ static void act(struct scene *scene, const char *word)
         scene->last_output = scene->now;
     } else if (text_equal(word, "node-down")) {
         scene->lost_node = true;
+    } else if (text_equal(word, "mute")) {
+        scene->agents_are_mute = true;
     } else if (text_equal(word, "no-plan")) {
         scene->has_no_plan = true;
     } else {
@@ -175,6 +181,10 @@ static void hangs(void **state)
         {"--hang-timeout 600 alone up +500 output +599 output +599", "finished"},
         {"--hang-timeout 600 alone up +500 output +1000", "SIGTERM/30@1100 hung"},
         {"--hang-timeout 600 alone up +500 z5000 +1000", "SIGTERM/30@6100 hung"},
+        {"--hang-timeout 600 head mute up +603 stacks", "inspect@600 SIGTERM/30@603 hung"},
+        {"--hang-timeout 600 head mute up +700", "inspect@600 SIGTERM/30@615 hung"},
+        {"--hang-timeout 600 head mute up +601 0=1 +1 term", "inspect@600 SIGTERM/30@602 hung"},
+        {"--hang-timeout 600 head mute up +601 lost gone", "inspect@600 SIGTERM/30@601 hung"},
         {"--hang-timeout 600 later-node up +9999", "finished"},
         {"--hang-timeout 5 --requeue alone up warning +29", "warned"},
     };

@@ -1,0 +1,163 @@
+"""Finds the libraries that a script imports before it does anything that could matter to them.
+
+Nothing is run here. The user's own modules are only read, and the search ends inside the first that is imported.
+"""
+
+from __future__ import annotations
+
+import ast
+import importlib.machinery
+import importlib.util
+import os
+from typing import Iterator, NamedTuple
+
+STANDARD_FOLDER = os.path.dirname(os.__file__) + "/"
+HARMLESS_CALLS = {"bool", "dict", "float", "frozenset", "int", "list", "range", "set", "str", "tuple"}
+SETS_VARIABLES = {"environ", "environb", "putenv", "unsetenv", "load_dotenv"}
+
+
+class Import(NamedTuple):
+    module: str
+    names: tuple[str, ...] = ()
+
+    @property
+    def package(self) -> str:
+        return self.module.partition(".")[0]
+
+    def run(self) -> None:
+        # A lazy package imports the real thing only when a name is asked for.
+        exec(f"from {self.module} import {', '.join(self.names)}" if self.names else f"import {self.module}", {})
+
+
+class Source(NamedTuple):
+    path: str
+    package: str
+
+
+def owner_of_path(path: str) -> str:
+    if "/site-packages/" in path or "/dist-packages/" in path:
+        return "library"
+    return "standard" if path.startswith(STANDARD_FOLDER) else "user"
+
+
+def owner_of(package: str) -> str:
+    spec = importlib.util.find_spec(package) if package != "__main__" else None
+    if spec is None:
+        return "user"
+    if spec.origin in ("built-in", "frozen"):
+        return "standard"
+    paths = [spec.origin] if spec.origin else list(spec.submodule_search_locations or ())
+    owners = {owner_of_path(path) for path in paths}
+    return owners.pop() if len(owners) == 1 else "user"
+
+
+def sources_of(module: str) -> list[Source]:
+    """The files that importing it runs, outermost first, as far as they can be found."""
+    sources: list[Source] = []
+    parts = module.split(".")
+    spec = importlib.util.find_spec(parts[0]) if parts[0] != "__main__" else None
+    for part in [*parts[1:], None]:
+        if spec is None:
+            break
+        if spec.origin:
+            sources.append(Source(spec.origin, spec.parent or ""))
+        folders = list(spec.submodule_search_locations or ())
+        # By the last part alone, since a folder with no __init__.py would look for its parent among the imported.
+        name, spec = f"{spec.name}.{part}", importlib.machinery.PathFinder.find_spec(part, folders) if part else None
+        if spec is not None:
+            spec.name = name
+    return sources
+
+
+def run_at_once(node: ast.AST) -> Iterator[ast.AST]:
+    """The node and all within it, less the bodies of functions."""
+    yield node
+    is_function = isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda))
+    for field, value in ast.iter_fields(node):
+        for child in value if isinstance(value, list) else [value]:
+            if isinstance(child, ast.AST) and not (is_function and field == "body"):
+                yield from run_at_once(child)
+
+
+def name_of(node: ast.AST) -> str:
+    if isinstance(node, ast.Attribute):
+        return f"{name_of(node.value)}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def has_effect(node: ast.AST) -> bool:
+    if isinstance(node, ast.Call):
+        return name_of(node.func) not in HARMLESS_CALLS | {"signal.signal"}
+    if isinstance(node, (ast.Attribute, ast.Subscript)):
+        return not isinstance(node.ctx, ast.Load)
+    changes_course = isinstance(node, (ast.Import, ast.ImportFrom, ast.AugAssign, ast.Raise, ast.With, ast.While))
+    return changes_course or bool(getattr(node, "decorator_list", None))
+
+
+def effect_of(statement: ast.stmt) -> str | None:
+    if isinstance(statement, ast.If) and name_of(statement.test).endswith("TYPE_CHECKING") and not statement.orelse:
+        return None
+    nodes = list(run_at_once(statement))
+    if not any(map(has_effect, nodes)):
+        return None
+    names = {name_of(node).rpartition(".")[2] for node in nodes}
+    return "sets variables" if names & SETS_VARIABLES else "runs code"
+
+
+def imports_in(node: ast.AST, package: str) -> list[Import]:
+    if isinstance(node, ast.Import):
+        return [Import(alias.name) for alias in node.names]
+    if not isinstance(node, ast.ImportFrom):
+        return []
+    module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+    return [Import(module, tuple(alias.name for alias in node.names))]
+
+
+class Search:
+    """`found` can be run ahead of the script. `obstacle` ended the search, with the packages in `missed` left."""
+
+    def __init__(self, target: str, is_module: bool) -> None:
+        self.found: list[Import] = []
+        self.obstacle = ""
+        self.missed: set[str] = set()
+        self.texts: dict[str, bytes] = {}
+        sources = sources_of(f"{target}.__main__") if is_module else [Source(target, "")]
+        if not sources:
+            raise ImportError(f"there is no module {target}")
+        self.script = sources[-1].path
+        for source in sources:
+            self.read(source)
+
+    @property
+    def libraries(self) -> set[str]:
+        return {found.package for found in self.found if owner_of(found.package) == "library"}
+
+    def read(self, source: Source) -> None:
+        with open(source.path, "rb") as file:
+            self.texts[source.path] = file.read()
+        for statement in ast.parse(self.texts[source.path], source.path).body:
+            place = f"{os.path.relpath(source.path)}:{statement.lineno}"
+            imports = imports_in(statement, source.package)
+            for found in imports:
+                self.take(found, place, source.package)
+            effect = None if imports or self.obstacle else effect_of(statement)
+            if effect:
+                self.obstacle = f"{place} {effect}"
+            if self.obstacle and not imports:
+                self.missed.update(found.package for node in ast.walk(statement) if not getattr(node, "level", 0)
+                                   for found in imports_in(node, ""))
+
+    def take(self, found: Import, place: str, own_package: str) -> None:
+        is_own = found.package == own_package.partition(".")[0] or owner_of(found.package) == "user"
+        if self.obstacle:
+            self.missed.add(found.package)
+        elif is_own:
+            for source in sources_of(found.module):
+                if source.path not in self.texts and source.path.endswith(".py"):
+                    self.read(source)
+            self.obstacle = self.obstacle or f"{place} imports your own module {found.module}"
+        elif found.module != "__future__":
+            self.found.append(found)
+
+    def missed_libraries(self) -> list[str]:
+        return sorted(package for package in self.missed - self.libraries if owner_of(package) == "library")

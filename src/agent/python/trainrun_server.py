@@ -1,0 +1,216 @@
+"""Imports a script's libraries once, and forks ranks on request. src/agent/warm.c describes the messages."""
+
+from __future__ import annotations
+
+import array
+import gc
+import os
+import re
+import signal
+import socket
+import sys
+import warnings
+from typing import NoReturn
+
+import trainrun_guards as guards
+import trainrun_rank as ranks
+import trainrun_stacks
+from trainrun_imports import Import, Search, owner_of_path
+from trainrun_request import Request, read_request
+from trainrun_variables import Variables, warn_when_set
+
+# DistributedDataParallel and the optimisers import it later, which takes as long as importing torch.
+AHEAD = Import("torch._dynamo")
+AHEAD_READS = re.compile(rb"[\"'](TORCH(?!ELASTIC)|TRITON)")
+
+
+def install_times() -> list[int]:
+    return [os.stat(path).st_mtime_ns for path in sys.path
+            if owner_of_path(f"{path}/") != "user" and os.path.isdir(path)]
+
+
+def search_for(request: Request) -> Search:
+    # Parsing may warn, which the ranks will do again.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return Search(request.target, request.is_module)
+
+
+class Server:
+    def __init__(self, control: socket.socket, at_start: frozenset[str]) -> None:
+        self.control, self.modules_at_start = control, at_start
+        self.agent = os.getppid()
+        self.first = self.request = read_request(self.receive()[1][0])
+        self.descriptors_at_start = guards.open_descriptors()
+        self.variables = Variables(self.first)
+        ranks.prepare_main(self.first)
+        self.users_folders = [path for path in sys.path if owner_of_path(f"{path}/") == "user"]
+        self.search = self.search_script()
+        sys.argv[0] = self.search.script
+        self.done: list[Import] = []
+        self.read_in_order: set[bytes] | None = None  # the variables that were read before AHEAD
+        self.is_rank = False
+
+    def receive(self) -> tuple[str, list[int]]:
+        descriptors = array.array("i")
+        text, extras, _, _ = self.control.recvmsg(64, socket.CMSG_SPACE(3 * descriptors.itemsize))
+        if not text:
+            os._exit(0)
+        for _, _, data in extras:
+            descriptors.frombytes(data)
+        return text.decode(), list(descriptors)
+
+    def say(self, text: str) -> None:
+        self.control.send(" ".join(text.split())[:500].encode(errors="replace"))
+
+    def leave(self, text: str) -> NoReturn:
+        """Runs no library's exit handler, since the ranks will."""
+        self.say(text)
+        os._exit(0)
+
+    def search_script(self) -> Search:
+        try:
+            search = search_for(self.request)
+        except (OSError, SyntaxError, ValueError, ImportError) as error:
+            self.leave(f"cold the script cannot be read: {error}")
+        if not search.libraries and search.missed_libraries():
+            self.leave(f"cold {search.obstacle} before {search.missed_libraries()[0]} is imported")
+        return search
+
+    def preload(self) -> None:
+        """Returns in each rank."""
+        self.variables.watch(self.serve)
+        for found in self.search.found:
+            self.done.append(found)
+            self.run(found)
+            if self.is_rank:
+                return
+        if "torch" in sys.modules and not any(map(AHEAD_READS.search, self.search.texts.values())):
+            self.read_in_order = set(self.variables.read)
+            self.run(AHEAD)
+        if not self.is_rank:
+            self.serve()
+
+    def run(self, found: Import) -> None:
+        try:
+            found.run()
+        except BaseException as error:
+            # A rank is forked in the middle of an import, and goes on with it.
+            if self.is_rank:
+                ranks.hide_our_frames()
+                raise
+            if found != AHEAD or not isinstance(error, ImportError):
+                self.leave(f"cold importing {found.module} raised {type(error).__name__}")
+
+    def why_unsafe(self) -> str | None:
+        differing = self.variables.out_of_date(self.request)
+        return (next((f"{name} differs between the ranks, and is read at the start" for name in differing), None)
+                or guards.binding_comes_too_late(self.request) or guards.cuda_is_started() or guards.mpi_is_started()
+                or guards.something_is_open(self.descriptors_at_start) or guards.thread_is_running()
+                or guards.users_module_is_involved(self.modules_at_start, self.users_folders))
+
+    def is_stale(self, installed: list[int]) -> bool:
+        """Whether a new server would have imported anything else, or in another way."""
+        def start_of(request: Request) -> object:
+            return request.folder, request.ranks[0].command[:request.first_word], request.target, request.ranks[0].cpus
+
+        if start_of(self.request) != start_of(self.first) or install_times() != installed:
+            return True
+        try:
+            search = search_for(self.request)
+        except SyntaxError:
+            # The ranks will show it, and the next save may well mend it.
+            return False
+        except (OSError, ValueError, ImportError):
+            return True
+        return (search.found[:len(self.done)] != self.done or bool(self.variables.out_of_date(self.request))
+                or bool(guards.users_module_is_involved(self.modules_at_start, self.users_folders)))
+
+    def serve(self) -> None:
+        """Returns in each rank. An import calls it where it first reads a variable that is not the same for all."""
+        self.variables.stop_watching()
+        reason = self.why_unsafe()
+        if reason:
+            self.leave(f"unsafe {reason}")
+        printed, installed = take_output(), install_times()
+        # The collector would touch every object of the imports, and so copy their pages into each rank.
+        gc.freeze()
+        missed = ", ".join(self.search.missed_libraries())
+        self.say(f"ready each rank imports {missed} itself: {self.search.obstacle} first" if missed else "ready")
+        while True:
+            text, descriptors = self.receive()
+            if text == "plan":
+                self.request = read_request(descriptors[0])
+                self.say("stale" if self.is_stale(installed) else "ready")
+            elif self.fork():
+                self.become_rank(int(text), descriptors, printed)
+                return
+            else:
+                for descriptor in descriptors:
+                    os.close(descriptor)
+
+    def fork(self) -> bool:
+        """Twice, so that the rank falls to the agent, which is a subreaper. True in the rank."""
+        pid_reader, pid_writer = os.pipe()
+        gate, gate_keeper = os.pipe()
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            go_between = os.fork()
+            rank = os.fork() if go_between == 0 else -1
+        if rank > 0:
+            os.setpgid(rank, rank)
+            os.write(pid_writer, b"%d" % rank)
+            os._exit(0)
+        os.close(pid_writer)
+        if rank == 0:
+            os.close(gate_keeper)
+            if not os.read(gate, 1):
+                os._exit(125)
+        else:
+            os.waitpid(go_between, 0)
+            self.say(os.read(pid_reader, 32).decode() or "0")
+            os.write(gate_keeper, b".")
+            os.close(gate_keeper)
+        os.close(gate)
+        os.close(pid_reader)
+        return rank == 0
+
+    def become_rank(self, index: int, streams: list[int], printed: list[bytes]) -> None:
+        rank = self.request.ranks[index]
+        self.is_rank = True
+        ranks.follow_parent(self.agent)
+        self.control.close()
+        for stream, descriptor in enumerate(streams):
+            os.dup2(descriptor, stream)
+            os.close(descriptor)
+        ranks.bind(self.request, rank)
+        for stream, text in enumerate(printed, 1):
+            with open(stream, "wb", closefd=False) as file:
+                file.write(text)
+        self.variables.adopt(rank.env)
+        os.environb.update(rank.late_env)
+        trainrun_stacks.listen()
+        ranks.take_words(self.request, rank)
+        ranks.show_in_ps(rank)
+        ranks.renew_random_state()
+
+
+def take_output() -> list[bytes]:
+    """What the imports printed, which every rank prints again, as it would have done."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    ranks.libc.fflush(None)
+    return [os.pread(stream, os.fstat(stream).st_size, 0) for stream in (1, 2)]
+
+
+def main(modules_at_start: frozenset[str]) -> None:
+    signal.pthread_sigmask(signal.SIG_BLOCK, ranks.HELD_SIGNALS)
+    control = socket.socket(fileno=int(sys.argv[1]))
+    control.set_inheritable(False)
+    server = Server(control, modules_at_start)
+    libraries = server.search.libraries
+    server.preload()
+    if server.read_in_order is not None:
+        warn_when_set(server.variables.read - server.read_in_order, AHEAD.module)
+    ranks.release_signals_at_import(libraries)
+    ranks.run_script(server.request)

@@ -1,0 +1,51 @@
+#include "trainrun/agent/python_folder.h"
+
+#include <errno.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "trainrun/base/file.h"
+#include "trainrun/base/notice.h"
+#include "trainrun/base/path.h"
+
+static bool write_file(const char *path, const char *text)
+{
+    FILE *file = fopen(path, "wxe");
+    bool written = file && fputs(text, file) >= 0;
+    return file && fclose(file) == 0 && written;
+}
+
+const char *python_folder_create(const struct config *config)
+{
+    if (!config->warm.value && config->hang_timeout.value <= 0)
+        return NULL;
+    const char *root = getenv("TMPDIR") && *getenv("TMPDIR") ? path_absolute(getenv("TMPDIR")) : "/tmp";
+    const char *folder = mkdtemp(text_copy(path_normalize(path_join(root, "trainrun-XXXXXX"))));
+    bool is_whole = folder;
+    for (const struct builtin_helper *helper = recipe_helpers; is_whole && helper->name; helper++)
+        is_whole = !helper->is_agents || write_file(path_join(folder, helper->name), helper->text);
+    if (is_whole)
+        return folder;
+    notice("warning: cannot write in '%s': %s; so %s", root, strerror(errno),
+           config->warm.value ? "the ranks start cold" : "a hang's report may lack Python's stacks");
+    python_folder_remove(folder);
+    return NULL;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status;
+    (void)kind;
+    (void)place;
+    remove(path);
+    return 0;
+}
+
+void python_folder_remove(const char *folder)
+{
+    enum { OPEN_FOLDERS = 4 };
+    if (folder)
+        nftw(folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+}

@@ -1,0 +1,100 @@
+#include "warm_request.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "stacks.h"
+#include "trainrun/base/env.h"
+#include "trainrun/base/number.h"
+#include "trainrun/base/path.h"
+
+static bool is_python(const char *program)
+{
+    const char *name = path_name(program);
+    return text_starts_with(name, "python") &&
+           !name[strlen("python") + strspn(name + strlen("python"), "0123456789.t")];
+}
+
+/* The words that a flag takes up, itself included, if the server can be started with it too; else 0. */
+static size_t words_of_flag(const char *flag)
+{
+    if (flag[1] == 'X' || flag[1] == 'W')
+        return flag[2] ? 1 : 2;
+    return flag[1] && !flag[1 + strspn(flag + 1, "bBEIOPqsSu")] ? 1 : 0;
+}
+
+static size_t interpreter_of(struct words argv, const char **why)
+{
+    size_t count = 1;
+    while (count < argv.count && *argv.items[count] == '-' && words_of_flag(argv.items[count]))
+        count += words_of_flag(argv.items[count]);
+    bool is_module = count + 1 < argv.count && text_equal(argv.items[count], "-m");
+    if (!is_python(argv.items[0]))
+        *why = text_format("the worker is '%s', and not Python itself", path_name(argv.items[0]));
+    else if (!is_module && (count >= argv.count || *argv.items[count] == '-'))
+        *why = "Python is given no script and no module";
+    else
+        return count;
+    return 0;
+}
+
+size_t warm_request_interpreter(struct rank_plans ranks, const char **why)
+{
+    struct words first = ranks.items[0].argv;
+    size_t count = interpreter_of(first, why);
+    size_t with_target = count ? count + 1 + text_equal(first.items[count], "-m") : 0;
+    for (size_t i = 1; i < ranks.count; i++) {
+        for (size_t j = 0; j < with_target; j++) {
+            if (j < ranks.items[i].argv.count && text_equal(ranks.items[i].argv.items[j], first.items[j]))
+                continue;
+            *why = "the ranks run different programs";
+            return 0;
+        }
+    }
+    return count;
+}
+
+/* Its length, then its words, each ended by a NUL. */
+static void write_list(FILE *file, struct words words)
+{
+    fprintf(file, "%zu%c", words.count, '\0');
+    for (size_t i = 0; i < words.count; i++)
+        fwrite(words.items[i], 1, strlen(words.items[i]) + 1, file);
+}
+
+static void write_rank(FILE *file, const struct rank_plan *rank, int attempt, const char *stack_folder)
+{
+    struct table env = layout_attempt_env(rank, attempt), late_env = stacks_env(stack_folder, rank);
+    struct words binding = {0};
+    words_add(&binding, number_format_int(rank->binding.has_memory_node ? rank->binding.memory_node : -1));
+    for (size_t i = 0; i < rank->binding.cpu_count; i++)
+        words_add(&binding, number_format_int(rank->binding.cpus[i]));
+    write_list(file, rank->argv);
+    write_list(file, env_entries(environ, &env));
+    write_list(file, env_entries((char *[]){NULL}, &late_env));
+    write_list(file, binding);
+}
+
+int warm_request_write(struct rank_plans ranks, int attempt, const char *stack_folder)
+{
+    const char *why;
+    int descriptor = memfd_create("request", MFD_CLOEXEC);
+    FILE *file = descriptor < 0 ? NULL : fdopen(dup(descriptor), "w");
+    if (file) {
+        struct words head = {0};
+        WORDS_ADD(&head, path_absolute("."),
+                  number_format_int((int64_t)warm_request_interpreter(ranks, &why)),
+                  number_format_int(SYS_set_mempolicy));
+        write_list(file, head);
+        for (size_t i = 0; i < ranks.count; i++)
+            write_rank(file, &ranks.items[i], attempt, stack_folder);
+    }
+    if (file && fclose(file) == 0)
+        return descriptor;
+    if (descriptor >= 0)
+        close(descriptor);
+    return -1;
+}

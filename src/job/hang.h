@@ -1,0 +1,13 @@
+/* What the ranks' stacks say about a hang. */
+#ifndef TRAINRUN_JOB_HANG_H
+#define TRAINRUN_JOB_HANG_H
+
+#include "trainrun/agent/results.h"
+
+/* Lines for the report: each group of ranks that are in the same place, and the odd one out where there is
+ * one. Empty where no stack is known. */
+const char *hang_explain(const struct results *results, bool names_hosts);
+/* Every stack in full, each distinct one once. */
+const char *hang_all_stacks(const struct results *results);
+
+#endif
