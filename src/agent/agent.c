@@ -88,9 +88,11 @@ bool agent_start(struct agent *agent, struct rank_plans ranks, int attempt, int 
     agent->held_signals = 0;
     agent->endings_taken = 0;
     agent->gone_taken = false;
-    if (agent->warm)
-        warm_begin(agent->warm, ranks, attempt);
-    if (!agent->warm || warm_awaited(agent->warm) < 0)
+    const int *streams =
+        agent->warm ? ranks_connect_first(&agent->ranks, agent->setup.output, log_number) : NULL;
+    if (streams)
+        warm_begin(agent->warm, ranks, attempt, streams);
+    if (!streams || warm_awaited(agent->warm) < 0)
         return start_ranks(agent);
     enter(agent, PHASE_WARMING, NEVER);
     return true;
@@ -125,7 +127,16 @@ static void hear_from_warm(struct agent *agent)
 
 void agent_inspect(struct agent *agent)
 {
-    stacks_collect(agent->ranks.stack_folder, agent->ranks.items, agent->result.count);
+    struct rank_result *ranks = agent->ranks.items;
+    if (agent->phase != PHASE_WARMING) {
+        stacks_collect(agent->ranks.stack_folder, ranks, agent->result.count);
+        return;
+    }
+    /* The ranks are all where their imports are. */
+    struct rank_result server = {ranks[0].rank, .state = RANK_RUNNING, .pid = warm_server(agent->warm)};
+    stacks_collect(agent->ranks.stack_folder, &server, 1);
+    for (size_t i = 0; i < agent->result.count; i++)
+        ranks[i].stack = server.stack;
 }
 
 void agent_stop(struct agent *agent, int signal, double seconds)

@@ -28,8 +28,11 @@ static int start_rank(struct ranks *ranks, struct output *output, size_t index, 
 {
     const struct rank_plan *rank = &ranks->plans.items[index];
     int ends[2], input = rank->rank == ranks->stdin_rank ? SPAWN_INHERIT : SPAWN_NOTHING;
-    if (!output_connect(output, index, log_number, ends))
+    if (ranks->first_is_connected)
+        memcpy(ends, ranks->first_ends, sizeof ends);
+    else if (!output_connect(output, index, log_number, ends))
         return errno;
+    ranks->first_is_connected = false;
     pid_t pid = ranks->spawner->start(ranks->spawner,
                                       &(struct rank_start){index, rank, ranks->config, attempt,
                                                            ranks->stack_folder, input, ends[0], ends[1]});
@@ -66,6 +69,12 @@ void ranks_reset(struct ranks *ranks, struct rank_plans plans)
             (struct rank_result){rank->rank, rank->local_rank, host, .program = rank->argv.items[0]};
     }
     ranks->running = ranks->ended = 0;
+}
+
+const int *ranks_connect_first(struct ranks *ranks, struct output *output, int log_number)
+{
+    ranks->first_is_connected = output_connect(output, 0, log_number, ranks->first_ends);
+    return ranks->first_is_connected ? ranks->first_ends : NULL;
 }
 
 bool ranks_start(struct ranks *ranks, struct output *output, int attempt, int log_number, struct error *error)

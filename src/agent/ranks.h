@@ -17,12 +17,17 @@ struct ranks {
     size_t running;
     size_t *endings; /* indexes, in the order in which the ranks ended */
     size_t ended;
+
+    bool first_is_connected;
+    int first_ends[2];
 };
 
 struct ranks ranks_new(struct rank_plans plans, const struct config *config, struct spawner *spawner,
                        int stdin_rank);
 /* Before each attempt. `plans` are as many as at first. */
 void ranks_reset(struct ranks *ranks, struct rank_plans plans);
+/* Opens the first rank's stdout and stderr ahead of its start, and lends them. NULL on an error. */
+const int *ranks_connect_first(struct ranks *ranks, struct output *output, int log_number);
 /* On failure, the ranks that were started keep running. */
 bool ranks_start(struct ranks *ranks, struct output *output, int attempt, int log_number,
                  struct error *error);

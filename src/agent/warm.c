@@ -10,7 +10,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -28,7 +27,9 @@ struct warm {
     struct agent_setup setup;
     struct rank_plans ranks;
     int attempt;
+    const int *streams;
 
+    pid_t server;
     int socket; /* -1 while there is no server */
     bool is_awaited;
     bool has_served; /* so if it is gone now, another may do as well */
@@ -108,8 +109,8 @@ static bool start_server(struct warm *warm, size_t interpreter_words)
     setsockopt(warm->socket, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = FORK_SECONDS},
                sizeof(struct timeval));
     struct spawn spawn = {.input = SPAWN_NOTHING,
-                          .output = memfd_create("stdout", MFD_CLOEXEC),
-                          .errors = memfd_create("stderr", MFD_CLOEXEC),
+                          .output = warm->streams[0],
+                          .errors = warm->streams[1],
                           .own_group = true,
                           .death_signal = SIGKILL,
                           .set_up = set_up_server,
@@ -117,15 +118,13 @@ static bool start_server(struct warm *warm, size_t interpreter_words)
     words_extend(&spawn.argv, (struct words){warm->ranks.items[0].argv.items, interpreter_words});
     WORDS_ADD(&spawn.argv, path_join(warm->setup.python_folder, "trainrun_warm.py"),
               number_format_int(sockets[1]));
-    pid_t pid = spawn.output >= 0 && spawn.errors >= 0 ? spawn_child(&spawn) : -1;
+    warm->server = spawn_child(&spawn);
     int code = errno;
     close(sockets[1]);
-    close(spawn.output);
-    close(spawn.errors);
-    if (pid > 0)
-        children_spare(pid);
+    if (warm->server > 0)
+        children_spare(warm->server);
     errno = code;
-    return pid > 0;
+    return warm->server > 0;
 }
 
 /* A server that has died shows it by its answer. */
@@ -139,11 +138,12 @@ static bool send_request(struct warm *warm)
     return warm->is_awaited;
 }
 
-void warm_begin(struct warm *warm, struct rank_plans ranks, int attempt)
+void warm_begin(struct warm *warm, struct rank_plans ranks, int attempt, const int streams[2])
 {
     const char *why = NULL;
     warm->ranks = ranks;
     warm->attempt = attempt;
+    warm->streams = streams;
     if (warm->stays_cold)
         return;
     size_t interpreter_words = warm_request_interpreter(ranks, &why);
@@ -151,6 +151,11 @@ void warm_begin(struct warm *warm, struct rank_plans ranks, int attempt)
         go_cold(warm, why, true);
     else if ((warm->socket < 0 && !start_server(warm, interpreter_words)) || !send_request(warm))
         go_cold(warm, text_format("cannot start the process that imports: %s", strerror(errno)), false);
+}
+
+pid_t warm_server(const struct warm *warm)
+{
+    return warm->server;
 }
 
 int warm_awaited(const struct warm *warm)
@@ -168,7 +173,7 @@ void warm_hear(struct warm *warm)
             tell(warm, "note: ", space + 1);
     } else if (warm->has_served) {
         warm_give_up(warm);
-        warm_begin(warm, warm->ranks, warm->attempt);
+        warm_begin(warm, warm->ranks, warm->attempt, warm->streams);
     } else {
         go_cold(warm, space ? space + 1 : "the process that imports has died",
                 text_starts_with(answer, "unsafe"));

@@ -10,8 +10,11 @@ struct warm;
 struct warm *warm_new(const struct agent_setup *setup);
 struct spawner *warm_spawner(struct warm *warm);
 
-/* Before each attempt. Its ranks must then wait for as long as there is a descriptor to await. */
-void warm_begin(struct warm *warm, struct rank_plans ranks, int attempt);
+/* Before each attempt. Its ranks must then wait for as long as there is a descriptor to await. Imports write
+ * to `streams`, which must stay open until then. */
+void warm_begin(struct warm *warm, struct rank_plans ranks, int attempt, const int streams[2]);
+/* While it is awaited. */
+pid_t warm_server(const struct warm *warm);
 /* -1 where the ranks can be started. */
 int warm_awaited(const struct warm *warm);
 /* Once that descriptor is readable. */

@@ -67,14 +67,16 @@ static void write_list(FILE *file, struct words words)
 
 static void write_rank(FILE *file, const struct rank_plan *rank, int attempt, const char *stack_folder)
 {
-    struct table env = layout_attempt_env(rank, attempt), late_env = stacks_env(stack_folder, rank);
-    struct words binding = {0};
+    struct table env = layout_attempt_env(rank, attempt);
+    struct words stack_file = {0}, binding = {0};
+    const char *path = stacks_create_file(stack_folder, rank->rank);
+    words_add(&stack_file, path ? path : "");
     words_add(&binding, number_format_int(rank->binding.has_memory_node ? rank->binding.memory_node : -1));
     for (size_t i = 0; i < rank->binding.cpu_count; i++)
         words_add(&binding, number_format_int(rank->binding.cpus[i]));
     write_list(file, rank->argv);
     write_list(file, env_entries(environ, &env));
-    write_list(file, env_entries((char *[]){NULL}, &late_env));
+    write_list(file, stack_file);
     write_list(file, binding);
 }
 

@@ -7,7 +7,9 @@
 #include "trainrun/agent/stack_text.h"
 #include "trainrun/base/arena.h"
 #include "trainrun/base/buffer.h"
+#include "trainrun/base/file.h"
 #include "trainrun/base/path.h"
+#include "trainrun/base/source.h"
 #include "trainrun/base/table.h"
 
 enum { SHOWN_GROUPS = 4, SHOWN_OWN_FRAMES = 3, LISTED_RANGES = 6, BLAMED_GROUPS = 2 };
@@ -17,6 +19,8 @@ struct group {
     struct words frames; /* of the main thread */
     int *ranks;
     size_t count;
+    bool is_moving;  /* one of them is */
+    bool is_waiting; /* for other ranks */
     bool is_blamed;
 };
 
@@ -55,6 +59,7 @@ static struct groups group_by(const struct results *results, const char *(*key_o
             APPEND(groups.items, groups.count, group); /* NOLINT(bugprone-sizeof-expression) */
         }
         table_set(&by_stack, rank->stack, group);
+        group->is_moving |= text_starts_with(rank->stack, STACK_MOVING);
         APPEND(group->ranks, group->count, rank->rank);
     }
     return groups;
@@ -97,11 +102,39 @@ static bool contains_any(const char *text, const char *const *pieces)
     return false;
 }
 
-/* A backward pass counts, since that is where gradients are exchanged. */
+static bool is_library(const char *frame)
+{
+    return *frame == '<' || *frame == '[' ||
+           contains_any(frame, LIST_OF("/site-packages/", "/dist-packages/", "/lib/python3"));
+}
+
+/* Empty where this machine cannot read it. */
+static const char *source_line_of(const char *frame)
+{
+    const char *end = strstr(frame, ".py:");
+    if (!end)
+        return "";
+    const char *line =
+        file_read(text_slice(frame, (size_t)(end - frame) + strlen(".py")), SOURCE_MAX_BYTES, NULL);
+    for (long number = strtol(end + strlen(".py:"), NULL, 10); line && number > 1; number--)
+        line = strchr(line, '\n') ? strchr(line, '\n') + 1 : NULL;
+    return line ? text_slice(line, strcspn(line, "#\n")) : "";
+}
+
+/* A backward pass counts, since that is where gradients are exchanged. A wait for a collective's result is C
+ * code, and shows only in the line that calls it. */
+static bool is_in_collective(const char *frame)
+{
+    if (contains_any(frame,
+                     LIST_OF("/torch/distributed/", "/torch/nn/parallel/", "/torch/autograd/", "/horovod/")))
+        return true;
+    return !is_library(frame) &&
+           contains_any(source_line_of(frame), LIST_OF(".wait(", ".item(", ".cpu(", ".tolist("));
+}
+
 static bool waits_for_others(const struct group *group)
 {
-    return contains_any(innermost(group), LIST_OF("/torch/distributed/", "/torch/nn/parallel/",
-                                                  "/torch/autograd/", "/horovod/"));
+    return group->is_waiting;
 }
 
 static bool is_held(const struct group *group)
@@ -148,15 +181,10 @@ static const char *blame(struct groups groups)
     struct group *odd = groups.items[!first_is_odd], *usual = groups.items[first_is_odd];
     if (is_held(odd))
         odd->is_blamed = !is_held(usual);
-    else if (odd->count < usual->count && has_python(odd) && has_python(usual))
+    else if (odd->count < usual->count && has_python(odd) && has_python(usual) && !odd->is_moving &&
+             !usual->is_moving)
         odd->is_blamed = !waits_for_others(odd) || waits_for_others(usual);
     return odd->is_blamed ? "while all others are in one other place" : NULL;
-}
-
-static bool is_library(const char *frame)
-{
-    return *frame == '<' || *frame == '[' ||
-           contains_any(frame, LIST_OF("/site-packages/", "/dist-packages/", "/lib/python3"));
 }
 
 static const char *shortened(const char *frame)
@@ -190,7 +218,8 @@ static const char *frame_of_busy_child(const char *stack)
 
 static void show_group(struct buffer *report, const struct group *group, bool names_hosts)
 {
-    buffer_format(report, "  %s, innermost call first:\n  | %s\n", name_of(group, names_hosts, LISTED_RANGES),
+    buffer_format(report, "  %s%s, innermost call first:\n  | %s\n",
+                  name_of(group, names_hosts, LISTED_RANGES), group->is_moving ? ", still moving" : "",
                   shortened(innermost(group)));
     for (size_t i = 1, shown = 0; i < group->frames.count && shown < SHOWN_OWN_FRAMES; i++) {
         if (is_library(group->frames.items[i]))
@@ -227,6 +256,8 @@ const char *hang_explain(const struct results *results, bool names_hosts)
     struct buffer report = {0};
     if (!groups.count)
         return "";
+    for (size_t i = 0; i < groups.count; i++)
+        groups.items[i]->is_waiting = is_in_collective(innermost(groups.items[i]));
     const char *reason = blame(groups);
     qsort(groups.items, groups.count, sizeof(struct group *), by_interest);
     for (size_t i = 0; i < groups.count && i < SHOWN_GROUPS; i++)

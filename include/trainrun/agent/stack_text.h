@@ -1,5 +1,6 @@
 /* Where one rank is, as text. It holds no pid and no address, so ranks in the same place give the same text:
  *
+ *     moving                 only if the main thread was seen in several places
  *     process:               the rank itself, or the Python behind its wrapper; this is the main thread
  *       train.py:12 in f     the innermost frame comes first
  *       train.py:40 in <module>
@@ -15,6 +16,7 @@
 
 #include "trainrun/base/text.h"
 
+#define STACK_MOVING "moving\n"
 #define STACK_PROCESS "process:\n"
 #define STACK_THREAD "thread:\n"
 #define STACK_CHILD "child:\n"

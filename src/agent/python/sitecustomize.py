@@ -1,13 +1,18 @@
-"""Python runs this at its start, because the agent puts its folder first on PYTHONPATH."""
+"""Python runs this at its start, because the agent puts its folder first on PYTHONPATH. It leaves no trace of that."""
 
 import os
 import sys
 
 import trainrun_stacks
 
-trainrun_stacks.listen()
+OUR_FOLDER = os.path.dirname(__file__)
+
+trainrun_stacks.listen(os.environ.pop("TRAINRUN_STACKS", ""))
+sys.path[:] = [folder for folder in sys.path if folder != OUR_FOLDER]
+others = [folder for folder in os.environ.pop("PYTHONPATH", "").split(":") if folder != OUR_FOLDER]
+if others:
+    os.environ["PYTHONPATH"] = ":".join(others)
 
 # The sitecustomize that this one hides takes its place. Where there is none, Python expects the ImportError.
-sys.path[:] = [folder for folder in sys.path if folder != os.path.dirname(__file__)]
 del sys.modules["sitecustomize"]
 __import__("sitecustomize")

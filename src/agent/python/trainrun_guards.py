@@ -7,6 +7,7 @@ import ctypes
 import fcntl
 import os
 import re
+import signal
 import stat
 import sys
 import time
@@ -14,6 +15,7 @@ import time
 from trainrun_imports import owner_of_path
 from trainrun_request import Request
 
+OUR_FOLDER = os.path.dirname(__file__)
 CUDA_ERROR_NOT_INITIALIZED = 3
 # It belongs to an allocator that expects forks.
 HARMLESS_THREADS = {"jemalloc_bg_thd"}
@@ -62,6 +64,36 @@ def something_is_open(at_start: dict[int, str]) -> str | None:
     return None
 
 
+def shared_memory() -> set[str]:
+    with open("/proc/self/maps", errors="surrogateescape") as maps:
+        return {line.split(None, 5)[-1].strip() for line in maps if re.match(r"\S+ .w.s", line)}
+
+
+def memory_is_shared() -> str | None:
+    """Such as a lock, which a killed rank would hold for ever. OpenMP's mapping only says that it is loaded."""
+    return next((f"the imports share memory ({path})" for path in shared_memory() if "__KMP_" not in path), None)
+
+
+def child_is_running() -> str | None:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return None
+    return "the imports start a process"
+
+
+def signal_handlers() -> list[object]:
+    return [signal.getsignal(number) for number in signal.valid_signals()]
+
+
+def start_up_code_is_users() -> str | None:
+    """It has run here, with the first rank's variables, and would not run in the ranks."""
+    for name in ("sitecustomize", "usercustomize"):
+        if owner_of_path(getattr(sys.modules.get(name), "__file__", None) or os.__file__) == "user":
+            return f"your own {name} must run in each rank"
+    return None
+
+
 def other_threads() -> list[str]:
     names = []
     for thread in os.listdir("/proc/self/task"):
@@ -84,18 +116,24 @@ def thread_is_running() -> str | None:
     return next((f"the imports start a thread ({name})" for name in other_threads()), None)
 
 
-def users_module_is_involved(at_start: frozenset[str], users_folders: list[str]) -> str | None:
-    """One that a library has imported might be edited. One with a loaded module's name would never be imported."""
-    names = {name: module for name, module in list(sys.modules.items())
-             if name not in at_start and not name.startswith("trainrun_")}
-    for name, module in names.items():
+def users_module_is_loaded(at_start: frozenset[str]) -> str | None:
+    """It might be edited."""
+    for name in sys.modules.keys() - at_start:
+        module = sys.modules[name]
         # Asked by getattr, a lazy module would begin to import.
         spec = object.__getattribute__(module, "__dict__").get("__spec__") if isinstance(module, type(sys)) else None
-        if spec and spec.has_location and owner_of_path(spec.origin) == "user" and spec.name != "__main__":
+        path = spec.origin if spec and spec.has_location else OUR_FOLDER
+        if not path.startswith(OUR_FOLDER) and owner_of_path(path) == "user":
             return f"the libraries import your own module {name}"
+    return None
+
+
+def users_module_is_hidden(at_start: frozenset[str], users_folders: list[str]) -> str | None:
+    """One with the name of a loaded module would never be imported."""
+    packages = [name for name in sys.modules.keys() - at_start if "." not in name]
     for folder in users_folders:
-        for name in names:
-            if "." not in name and any(os.path.exists(f"{folder}/{name}{end}") for end in (".py", "/__init__.py")):
+        for name in packages:
+            if os.path.exists(f"{folder}/{name}.py") or os.path.exists(f"{folder}/{name}/__init__.py"):
                 return f"your own module {name} has the name of a library's"
     return None
 

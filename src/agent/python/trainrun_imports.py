@@ -1,6 +1,6 @@
 """Finds the libraries that a script imports before it does anything that could matter to them.
 
-Nothing is run here. The user's own modules are only read, and the search ends inside the first that is imported.
+Nothing is run here. The user's own modules are only read, each where the script would import it.
 """
 
 from __future__ import annotations
@@ -12,7 +12,12 @@ import os
 from typing import Iterator, NamedTuple
 
 STANDARD_FOLDER = os.path.dirname(os.__file__) + "/"
-HARMLESS_CALLS = {"bool", "dict", "float", "frozenset", "int", "list", "range", "set", "str", "tuple"}
+# What scripts commonly call at their top, and no import depends on. A leading dot is a method of a call's result.
+HARMLESS_CALLS = {
+    "bool", "dict", "float", "frozenset", "int", "list", "range", "set", "str", "tuple", "Path", "pathlib.Path",
+    ".resolve", ".absolute", "os.path.abspath", "os.path.dirname", "os.path.join", "os.environ.get", "os.getenv",
+    "logging.getLogger", "warnings.filterwarnings", "warnings.simplefilter", "dataclass", "dataclasses.dataclass",
+    "signal.signal"}
 SETS_VARIABLES = {"environ", "environb", "putenv", "unsetenv", "load_dotenv"}
 
 
@@ -34,9 +39,14 @@ class Source(NamedTuple):
     package: str
 
 
+def is_installed(path: str) -> bool:
+    return "/site-packages/" in path or "/dist-packages/" in path
+
+
 def owner_of_path(path: str) -> str:
-    if "/site-packages/" in path or "/dist-packages/" in path:
-        return "library"
+    if is_installed(path):
+        # An editable install may be a link to the user's own folder.
+        return "library" if is_installed(f"{os.path.realpath(path)}/") else "user"
     return "standard" if path.startswith(STANDARD_FOLDER) else "user"
 
 
@@ -87,11 +97,12 @@ def name_of(node: ast.AST) -> str:
 
 def has_effect(node: ast.AST) -> bool:
     if isinstance(node, ast.Call):
-        return name_of(node.func) not in HARMLESS_CALLS | {"signal.signal"}
+        return name_of(node.func) not in HARMLESS_CALLS
     if isinstance(node, (ast.Attribute, ast.Subscript)):
         return not isinstance(node.ctx, ast.Load)
     changes_course = isinstance(node, (ast.Import, ast.ImportFrom, ast.AugAssign, ast.Raise, ast.With, ast.While))
-    return changes_course or bool(getattr(node, "decorator_list", None))
+    decorators = [item for item in getattr(node, "decorator_list", []) if not isinstance(item, ast.Call)]
+    return changes_course or any(name_of(decorator) not in HARMLESS_CALLS for decorator in decorators)
 
 
 def effect_of(statement: ast.stmt) -> str | None:
@@ -119,6 +130,7 @@ class Search:
     def __init__(self, target: str, is_module: bool) -> None:
         self.found: list[Import] = []
         self.obstacle = ""
+        self.sets_handlers = False
         self.missed: set[str] = set()
         self.texts: dict[str, bytes] = {}
         sources = sources_of(f"{target}.__main__") if is_module else [Source(target, "")]
@@ -143,6 +155,8 @@ class Search:
             effect = None if imports or self.obstacle else effect_of(statement)
             if effect:
                 self.obstacle = f"{place} {effect}"
+            if not self.obstacle:
+                self.sets_handlers |= any(name_of(node) == "signal.signal" for node in run_at_once(statement))
             if self.obstacle and not imports:
                 self.missed.update(found.package for node in ast.walk(statement) if not getattr(node, "level", 0)
                                    for found in imports_in(node, ""))
@@ -152,12 +166,20 @@ class Search:
         if self.obstacle:
             self.missed.add(found.package)
         elif is_own:
-            for source in sources_of(found.module):
-                if source.path not in self.texts and source.path.endswith(".py"):
-                    self.read(source)
-            self.obstacle = self.obstacle or f"{place} imports your own module {found.module}"
+            self.follow(found, place)
         elif found.module != "__future__":
             self.found.append(found)
+
+    def follow(self, own: Import, place: str) -> None:
+        """Any of the names may be a module too."""
+        modules = [own.module, *(f"{own.module}.{name}" for name in own.names)]
+        sources = [source for module in modules for source in sources_of(module)]
+        for source in sources:
+            if source.path not in self.texts and source.path.endswith(".py"):
+                self.read(source)
+        is_all_read = sources and all(source.path in self.texts for source in sources) and "*" not in own.names
+        if not is_all_read:
+            self.obstacle = self.obstacle or f"{place} imports {own.module}"
 
     def missed_libraries(self) -> list[str]:
         return sorted(package for package in self.missed - self.libraries if owner_of(package) == "library")

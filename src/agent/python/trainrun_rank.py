@@ -84,7 +84,7 @@ def renew_random_state() -> None:
 def show_in_ps(rank: Rank) -> None:
     """Points /proc's cmdline and environ at the rank's own. A kernel that does not allow it changes nothing."""
     words = b"".join(os.fsencode(word) + b"\0" for word in rank.command)
-    text = words + b"".join(b"%s=%s\0" % entry for entry in {**rank.env, **rank.late_env}.items())
+    text = words + b"".join(b"%s=%s\0" % entry for entry in rank.env.items())
     libc.malloc.restype = libc.sbrk.restype = ctypes.c_void_p
     start = libc.malloc(ctypes.c_size_t(len(text)))
     ctypes.memmove(start, text, len(text))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import array
-import gc
 import os
 import re
 import signal
@@ -15,9 +14,10 @@ from typing import NoReturn
 import trainrun_guards as guards
 import trainrun_rank as ranks
 import trainrun_stacks
+import trainrun_temporary
 from trainrun_imports import Import, Search, owner_of_path
 from trainrun_request import Request, read_request
-from trainrun_variables import Variables, warn_when_set
+from trainrun_variables import Variables, Words, warn_when_set
 
 # DistributedDataParallel and the optimisers import it later, which takes as long as importing torch.
 AHEAD = Import("torch._dynamo")
@@ -41,12 +41,14 @@ class Server:
         self.control, self.modules_at_start = control, at_start
         self.agent = os.getppid()
         self.first = self.request = read_request(self.receive()[1][0])
+        trainrun_stacks.listen(self.first.ranks[0].stack_file)
+        self.handlers_at_start = guards.signal_handlers()
         self.descriptors_at_start = guards.open_descriptors()
         self.variables = Variables(self.first)
         ranks.prepare_main(self.first)
         self.users_folders = [path for path in sys.path if owner_of_path(f"{path}/") == "user"]
         self.search = self.search_script()
-        sys.argv[0] = self.search.script
+        sys.argv = self.words = Words([self.search.script, *sys.argv[1:]])
         self.done: list[Import] = []
         self.read_in_order: set[bytes] | None = None  # the variables that were read before AHEAD
         self.is_rank = False
@@ -79,7 +81,11 @@ class Server:
 
     def preload(self) -> None:
         """Returns in each rank."""
+        reason = guards.start_up_code_is_users()
+        if reason:
+            self.leave(f"unsafe {reason}")
         self.variables.watch(self.serve)
+        trainrun_temporary.gather()
         for found in self.search.found:
             self.done.append(found)
             self.run(found)
@@ -102,12 +108,22 @@ class Server:
             if found != AHEAD or not isinstance(error, ImportError):
                 self.leave(f"cold importing {found.module} raised {type(error).__name__}")
 
+    def out_of_date(self) -> list[str]:
+        """What the imports have read, and is something else for one of the request's ranks."""
+        words = self.first.argv(self.first.ranks[0])
+        words_differ = self.words.were_read and any(self.request.argv(rank) != words for rank in self.request.ranks)
+        return self.variables.out_of_date(self.request) + ["sys.argv"] * words_differ
+
     def why_unsafe(self) -> str | None:
-        differing = self.variables.out_of_date(self.request)
-        return (next((f"{name} differs between the ranks, and is read at the start" for name in differing), None)
-                or guards.binding_comes_too_late(self.request) or guards.cuda_is_started() or guards.mpi_is_started()
-                or guards.something_is_open(self.descriptors_at_start) or guards.thread_is_running()
-                or guards.users_module_is_involved(self.modules_at_start, self.users_folders))
+        for name in self.out_of_date():
+            return f"{name} differs between the ranks, and is read at the start"
+        if self.search.sets_handlers and guards.signal_handlers() != self.handlers_at_start:
+            return "the imports set a signal handler, which the script's earlier one would replace"
+        return (guards.binding_comes_too_late(self.request) or guards.cuda_is_started() or guards.mpi_is_started()
+                or guards.child_is_running() or guards.something_is_open(self.descriptors_at_start)
+                or guards.memory_is_shared() or guards.thread_is_running()
+                or guards.users_module_is_loaded(self.modules_at_start)
+                or guards.users_module_is_hidden(self.modules_at_start, self.users_folders))
 
     def is_stale(self, installed: list[int]) -> bool:
         """Whether a new server would have imported anything else, or in another way."""
@@ -123,18 +139,19 @@ class Server:
             return False
         except (OSError, ValueError, ImportError):
             return True
-        return (search.found[:len(self.done)] != self.done or bool(self.variables.out_of_date(self.request))
-                or bool(guards.users_module_is_involved(self.modules_at_start, self.users_folders)))
+        return (search.found[:len(self.done)] != self.done or search.sets_handlers != self.search.sets_handlers
+                or bool(self.out_of_date() or guards.users_module_is_hidden(self.modules_at_start, self.users_folders)))
 
     def serve(self) -> None:
         """Returns in each rank. An import calls it where it first reads a variable that is not the same for all."""
         self.variables.stop_watching()
+        trainrun_temporary.keep()
+        flush_output()
         reason = self.why_unsafe()
         if reason:
             self.leave(f"unsafe {reason}")
-        printed, installed = take_output(), install_times()
-        # The collector would touch every object of the imports, and so copy their pages into each rank.
-        gc.freeze()
+        let_go_of_output()
+        installed = install_times()
         missed = ", ".join(self.search.missed_libraries())
         self.say(f"ready each rank imports {missed} itself: {self.search.obstacle} first" if missed else "ready")
         while True:
@@ -143,7 +160,7 @@ class Server:
                 self.request = read_request(descriptors[0])
                 self.say("stale" if self.is_stale(installed) else "ready")
             elif self.fork():
-                self.become_rank(int(text), descriptors, printed)
+                self.become_rank(int(text), descriptors)
                 return
             else:
                 for descriptor in descriptors:
@@ -175,7 +192,7 @@ class Server:
         os.close(pid_reader)
         return rank == 0
 
-    def become_rank(self, index: int, streams: list[int], printed: list[bytes]) -> None:
+    def become_rank(self, index: int, streams: list[int]) -> None:
         rank = self.request.ranks[index]
         self.is_rank = True
         ranks.follow_parent(self.agent)
@@ -184,23 +201,27 @@ class Server:
             os.dup2(descriptor, stream)
             os.close(descriptor)
         ranks.bind(self.request, rank)
-        for stream, text in enumerate(printed, 1):
-            with open(stream, "wb", closefd=False) as file:
-                file.write(text)
         self.variables.adopt(rank.env)
-        os.environb.update(rank.late_env)
-        trainrun_stacks.listen()
+        trainrun_stacks.listen(rank.stack_file)
+        # A library may hold on to the list that it found.
+        self.words[:] = sys.argv = self.request.argv(rank)
         ranks.take_words(self.request, rank)
         ranks.show_in_ps(rank)
         ranks.renew_random_state()
 
 
-def take_output() -> list[bytes]:
-    """What the imports printed, which every rank prints again, as it would have done."""
+def flush_output() -> None:
+    """Or every rank would print it again."""
     sys.stdout.flush()
     sys.stderr.flush()
     ranks.libc.fflush(None)
-    return [os.pread(stream, os.fstat(stream).st_size, 0) for stream in (1, 2)]
+
+
+def let_go_of_output() -> None:
+    """The imports have written to the first rank's pipes."""
+    with open(os.devnull, "wb") as nothing:
+        for stream in (1, 2):
+            os.dup2(nothing.fileno(), stream)
 
 
 def main(modules_at_start: frozenset[str]) -> None:

@@ -1,4 +1,4 @@
-"""Watches which variables the imports read, since a library may keep what it saw."""
+"""Watches which variables and words the imports read, since a library may keep what it saw."""
 
 from __future__ import annotations
 
@@ -41,8 +41,8 @@ class Variables:
                     return get(environ, name)
                 self.read.add(os.fsencode(name))
             # This has PyTorch look for GPUs without starting CUDA.
-            if name == "PYTORCH_NVML_BASED_CUDA_CHECK" and b"PYTORCH_NVML_BASED_CUDA_CHECK" not in self.shared:
-                return "1"
+            if name == "PYTORCH_NVML_BASED_CUDA_CHECK" and sys._getframe(1).f_code.co_name == "get":
+                return "1" if os.fsencode(name) not in self.shared else get(environ, name)
             return get(environ, name)
 
         for name in self.varying:
@@ -67,6 +67,24 @@ class Variables:
                 os.environb[name] = env[name]
             else:
                 os.environb.pop(name, None)
+
+
+class Words(list):  # type: ignore[type-arg]
+    """Stands for sys.argv during the imports, and notes whether more than the script's name is looked at."""
+
+    were_read = False
+
+    def __getitem__(self, index: Any) -> Any:
+        self.were_read |= index != 0
+        return super().__getitem__(index)
+
+    def __iter__(self) -> Iterator[Any]:
+        self.were_read = True
+        return super().__iter__()
+
+    def __contains__(self, word: object) -> bool:
+        self.were_read = True
+        return super().__contains__(word)
 
 
 def warn_when_set(names: set[bytes], module: str) -> None:

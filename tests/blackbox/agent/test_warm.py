@@ -59,7 +59,8 @@ SELF_PORTRAIT = """
               for name, value in vars(me).items() if name.startswith("__")},
         same=vars(me) is globals(), argv=sys.argv, orig=getattr(sys, "orig_argv", None), path=sys.path,
         env={name: value for name, value in os.environ.items() if "PORT" not in name and "RUN_ID" not in name},
-        stdin=sys.stdin.read(), flags=str(sys.flags), descriptors=sorted(os.listdir("/proc/self/fd")),
+        stdin=sys.stdin.read(), seekable=sys.stdout.seekable(),
+        flags=str(sys.flags), descriptors=sorted(os.listdir("/proc/self/fd")),
         blocked=sorted(signal.pthread_sigmask(signal.SIG_BLOCK, [])), own_group=os.getpgrp() == os.getpid(),
         parent=open(f"/proc/{os.getppid()}/comm").read(), command=str(open("/proc/self/cmdline", "rb").read()),
         rank_in_ps=f"RANK={os.environ['RANK']}" in open("/proc/self/environ").read().split("\\0"),
@@ -78,7 +79,7 @@ def test_a_warm_rank_sees_what_a_cold_one_does(box, python, target):
     options = ["-n", 2, "--stdin-rank", 1, "--env", "EMPTY=", "--tag-output"]
     cold, warm = (run(box, SELF_PORTRAIT, *options, *more, target=target, python=python, input="typed")
                   for more in ([], ["--warm"]))
-    assert sorted(warm.stderr.splitlines()) == ["[0] said on import", "[1] said on import"]
+    assert sorted(warm.stderr.splitlines()) == ["[0] said on import"]
     for expected, found in zip(sorted(cold.stdout.splitlines()), sorted(warm.stdout.splitlines()), strict=True):
         assert json.loads(found[4:]) == json.loads(expected[4:])
     assert imports(box) == 3 and "typed" in warm.stdout and '"joined": true' in warm.stdout
@@ -94,6 +95,53 @@ def test_it_ends_in_the_same_way(box, ending):
     cold, warm = (run(box, f"import heavy, os, sys\n{ending}", *more) for more in ([], ["--warm"]))
     assert (warm.returncode, warm.stdout) == (cold.returncode, cold.stdout) and warm.returncode
     assert re.sub("after .*", "", warm.stderr) == re.sub("after .*", "", cold.stderr)
+
+
+def test_a_file_that_the_script_leaves_open_is_written_at_the_exit(box):
+    run(box, "import heavy\ndef step():\n    log.write('kept')\nlog = open('log', 'w')\nstep()", "--warm")
+    assert (box.path / "log").read_text() == "kept"
+
+
+def test_a_librarys_temporary_folder_lasts_as_long_as_the_job(box):
+    library(box, "import tempfile\nFOLDER = tempfile.TemporaryDirectory()")
+    done = run(box, """
+        import heavy, os, sys, tempfile
+        print(os.path.isdir(heavy.FOLDER.name), os.path.dirname((own := tempfile.TemporaryDirectory()).name))
+        sys.exit(os.environ["TRAINRUN_RESTART_COUNT"] == "0")
+    """, "--warm", "--max-restarts", 1)
+    assert (done.stdout, imports(box)) == (f"True {box.path}/home\n" * 2, 1)
+
+
+def test_what_must_come_before_the_imports_makes_the_start_cold(box):
+    library(box, "import signal\nsignal.signal(signal.SIGTERM, print)")
+    script = "import signal\nsignal.signal(signal.SIGTERM, signal.SIG_IGN)\nimport heavy\nprint(signal.getsignal(15))"
+    done = run(box, script, "--warm")
+    assert "print" in done.stdout and "starting cold: the imports set a signal handler" in done.stderr
+    box.write("mine/sitecustomize.py", "")
+    done = run(box, "import heavy", "--warm", env={"PYTHONPATH": "mine:site-packages"})
+    assert "starting cold: your own sitecustomize" in done.stderr
+
+
+def test_the_usual_top_of_a_script_is_no_obstacle(box):
+    box.write("constants.py", "SIZE = 3")
+    done = run(box, """
+        import logging, os
+        from dataclasses import dataclass
+        from pathlib import Path
+        import constants
+        ROOT, RANK, log = Path(__file__).resolve().parent, int(os.environ.get("RANK", 0)), logging.getLogger(__name__)
+        @dataclass
+        class Options:
+            size: int = constants.SIZE
+        import heavy
+    """, "--warm", "-n", 2)
+    assert (done.stderr, imports(box)) == ("", 1)
+
+
+def test_a_package_that_is_linked_into_site_packages_is_the_users(box):
+    box.write("src/mine/__init__.py", COUNTED)
+    (box.path / "site-packages/mine").symlink_to(box.path / "src/mine")
+    assert run(box, "import mine", "--warm", "-n", 2).returncode == 0 and imports(box) == 2
 
 
 def test_a_debugger_reads_stdin(box):
@@ -114,8 +162,9 @@ def test_a_library_that_reads_the_rank_gets_each_ranks_own(box):
     assert imports(box) == 2
 
 
-def test_a_variable_that_the_imports_read_and_that_changes_makes_them_run_again(box):
-    library(box, "SIZE = os.environ['TRAINRUN_BATCH_SIZE']")
+@pytest.mark.parametrize("source", ["os.environ['TRAINRUN_BATCH_SIZE']", "sys.argv[2]"])
+def test_what_the_imports_read_and_then_changes_makes_them_run_again(box, source):
+    library(box, f"import sys\nSIZE = {source}")
     done = run(box, """
         import heavy, sys
         print(heavy.SIZE)
@@ -184,6 +233,8 @@ int MPI_Initialized(int *flag) { *flag = started; return 0; }
      "the imports start a thread"),
     ("import threading\nend = threading.Event()\npool = threading.Thread(target=end.wait, daemon=True)\npool.start()\n"
      "os.register_at_fork(before=lambda: (end.set(), pool.join()))", None),
+    ("import multiprocessing\nlock = multiprocessing.Lock()", "the imports share memory"),
+    ("import subprocess\nhelper = subprocess.Popen(['true'])", "the imports start a process"),
     ("import own", "the libraries import your own module own"),
     ("import sys\n'RANK' in list(os.environ) or os.abort()", "the process that imports has died"),
     ("import sys\n'RANK' in list(os.environ) or sys.exit(1)", "importing heavy raised SystemExit"),
@@ -217,9 +268,9 @@ def test_what_the_script_does_before_an_import_still_comes_first(box, before, sa
 
 
 def test_the_users_modules_are_read_for_their_libraries_but_run_in_each_rank(box):
-    box.write("pkg/__init__.py", "from .model import RUNS")
+    box.write("pkg/__init__.py", "from . import model")
     box.write("pkg/model.py", "import heavy, os\nRUNS = os.getpid()")
-    done = run(box, "from pkg import RUNS\nimport os\nprint(RUNS == os.getpid())", "--warm", "-n", 2)
+    done = run(box, "from pkg import model\nimport os\nprint(model.RUNS == os.getpid())", "--warm", "-n", 2)
     assert (done.stdout, done.stderr, imports(box)) == ("True\nTrue\n", "", 1)
 
 
@@ -286,7 +337,13 @@ def test_a_warning_during_the_imports_waits_for_the_scripts_handler(box):
 
 def test_an_import_that_hangs_is_a_hang(box):
     job, _ = importing_job(box, "import heavy", "--hang-timeout", 1)
-    assert job.finish() == 124 and "rank 1 never wrote" in job.stderr
+    assert job.finish() == 124 and re.search(r"ranks 0-1.*\n  \| heavy.py:\d+ in <module>", job.stderr)
+
+
+def test_one_that_prints_is_not(box):
+    library(box, "import time\nfor _ in range(30):\n    print('.')\n    time.sleep(0.1)")
+    done = run(box, "import heavy", "--warm", "-n", 2, "--hang-timeout", 1.5)
+    assert (done.returncode, done.stdout) == (0, ".\n" * 30)
 
 
 def test_the_job_goes_on_when_the_idle_server_is_killed(box):

@@ -55,6 +55,8 @@ def test_each_group_is_shown_once_and_all_stacks_are_saved(box, options):
     (2, "RANK and os.kill(os.getpid(), signal.SIGSTOP)\nall_reduce()",
      "rank 1 is at [no Python stack: python3 is stopped]"),
     (3, "all_reduce()", None),
+    (3, "time.wait = time.sleep\ntime.sleep(60) if RANK else None\ntime.wait(60)", None),
+    (3, "while True:\n    RANK and time.sleep(60)\n" + "    time.sleep(0.013)\n" * 7, None),
     (2, "barrier() if RANK else None\nall_reduce()", None),
     (2, "time.sleep(60) if RANK else None\ntime.sleep(60)", None),
     (3, "time.sleep(60) if RANK else None\nall_reduce()", None),
@@ -91,10 +93,16 @@ def test_py_spy_is_asked_where_it_is_installed(box):
 
 def test_an_existing_sitecustomize_still_runs_and_the_path_is_as_it_was(box):
     box.write("theirs/sitecustomize.py", "print('theirs ran')")
-    script = "import sys, sitecustomize; print(sys.path, sitecustomize.__file__)"
+    script = "import os, sys, sitecustomize; print(sys.path, sitecustomize.__file__, os.getenv('PYTHONPATH'))"
     for env in ({"PYTHONPATH": "theirs"}, {}):
         watched = box.ok("-q", "--hang-timeout", 60, "--", sys.executable, "-c", script, env=env)
         assert (watched.stdout, watched.stderr) == (box.call([sys.executable, "-c", script], env=env).stdout, "")
+
+
+def test_a_wrapper_that_gives_the_path_a_default_still_does(box):
+    box.write("run.sh", '#!/bin/sh\necho "${PYTHONPATH:-src}"\n', executable=True)
+    for words in (["./run.sh"], ["--", "sh", "run.sh"]):
+        assert box.ok("--hang-timeout", 60, *words).stdout == "src\n"
 
 
 @pytest.mark.parametrize("flavor", ["openmpi4", "hydra"])

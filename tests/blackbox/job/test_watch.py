@@ -84,6 +84,8 @@ def test_only_python_files_count_and_new_folders_are_watched(box):
     assert "was saved" not in watch.run()
     box.write("code/new/more.py", "")
     assert "more.py was saved" in watch.run()
+    box.write("outside/moved.py", "").parent.rename(box.path / "code/inside")
+    assert "moved.py was saved" in watch.run()
     watch.interrupt()
 
 
