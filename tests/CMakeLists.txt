@@ -33,6 +33,10 @@ if(TRAINRUN_SANITIZE)
   list(APPEND pytest -m "not heavy")
 endif()
 file(GLOB suites CONFIGURE_DEPENDS blackbox/*/test_*.py)
+if(TRAINRUN_SANITIZE)
+  # These spend their time in the examples and in bash.
+  list(FILTER suites EXCLUDE REGEX "/examples/test_|test_completion")
+endif()
 foreach(source IN LISTS suites)
   get_filename_component(name "${source}" NAME_WE)
   string(REGEX REPLACE "^test_" "blackbox." name "${name}")
@@ -52,16 +56,14 @@ if(NOT TRAINRUN_SANITIZE)
     set_tests_properties(blackbox.${name}.slurm24 PROPERTIES TIMEOUT 1200
                          ENVIRONMENT "TRAINRUN_BINARY=$<TARGET_FILE:trainrun>;TRAINRUN_TEST_SLURM=24.11")
   endforeach()
-endif()
-# Again with ranks that are forked.
-foreach(source job/test_local_failures job/test_local_signals job/test_local_slurm_task job/test_local_terminal
-               agent/test_local_random_faults)
-  string(REGEX REPLACE ".*/test_(.*)" "blackbox.\\1.warm" name "${source}")
-  add_test(NAME ${name} COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/blackbox/${source}.py")
-  set_tests_properties(${name} PROPERTIES TIMEOUT 1200
-                       ENVIRONMENT "TRAINRUN_BINARY=$<TARGET_FILE:trainrun>;TRAINRUN_TEST_WARM=1")
-endforeach()
-if(NOT TRAINRUN_SANITIZE)
+  # Again with ranks that are forked.
+  foreach(source job/test_local_failures job/test_local_signals job/test_local_slurm_task job/test_local_terminal
+                 agent/test_local_random_faults)
+    string(REGEX REPLACE ".*/test_(.*)" "blackbox.\\1.warm" name "${source}")
+    add_test(NAME ${name} COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/blackbox/${source}.py")
+    set_tests_properties(${name} PROPERTIES TIMEOUT 1200
+                         ENVIRONMENT "TRAINRUN_BINARY=$<TARGET_FILE:trainrun>;TRAINRUN_TEST_WARM=1")
+  endforeach()
   # The longest start first, so that no core is idle at the end.
   set_tests_properties(blackbox.one_job blackbox.one_job.slurm24 blackbox.cluster blackbox.real_frameworks
                        PROPERTIES COST 100)

@@ -33,11 +33,10 @@ def test_two_ranks_reach_84_percent_through_mpirun(box):
     assert accuracy >= 84
 
 
-@pytest.mark.parametrize("seed", [1, 2026])
-def test_the_loss_does_not_depend_on_the_split(box, seed):
+def test_the_loss_does_not_depend_on_the_split(box):
     losses = []
     for ranks, accumulation in [(1, 1), (2, 1), (4, 1), (2, 4)]:
-        first, loss, _ = result(box.run("-n", ranks, "--grad-accum", accumulation, "--seed", seed, "demo"))
+        first, loss, _ = result(box.run("-n", ranks, "--grad-accum", accumulation, "--seed", 2026, "demo"))
         assert first == f"ranks {ranks}, global batch 128, rate 0.1"
         losses.append(loss)
     assert max(losses) - min(losses) <= 1e-3

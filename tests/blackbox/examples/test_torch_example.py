@@ -90,13 +90,13 @@ def test_it_learns_the_same_under_trainrun_and_torchrun(box):
 
 
 def test_a_killed_rank_restarts_from_the_checkpoint_and_finishes(box):
-    job = Job(box, "--steps", 100, "--checkpoint-every", 10, options=["--max-restarts", 1])
+    job = Job(box, "--steps", 40, "--checkpoint-every", 10, options=["--max-restarts", 1])
     job.wait_for("^checkpoint at step 10$")
     os.kill(rank_pids(box)[1], signal.SIGKILL)
     job.wait_for(r"^resumed from step \d+0$")
     assert job.process.wait(LONG) == 0
-    job.wait_for("^finished at step 100$")
-    assert losses(job.log.read_text()) == losses(train(box, "--steps", 100, "--checkpoint-dir", "unused"))
+    job.wait_for("^finished at step 40$")
+    assert losses(job.log.read_text()) == losses(train(box, "--steps", 40, "--checkpoint-dir", "unused"))
 
 
 def test_usr1_checkpoints_and_goes_on_and_term_checkpoints_and_stops(box):

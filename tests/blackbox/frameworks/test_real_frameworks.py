@@ -88,13 +88,15 @@ def use_faulty(box, fault):
 
 @pytest.mark.parametrize("name", TRAINERS)
 def test_the_weights_are_the_same_on_any_number_of_ranks(cluster, name):
-    """Where the recipe resumes, the run on two ranks also loses one, and does only the steps after its checkpoint."""
+    """Where the recipe resumes, the run on two ranks also loses one, and does only the steps after its checkpoint.
+
+    The run on two nodes is warm, which halves its imports."""
     box, words = cluster.box, [*EXPERIMENT, *TRAINERS[name]]
     faults = [*use_faulty(box, "kill"), "--max-restarts", 1, "--grace", 2] if name != "accelerate" else []
     use_peer(box, "torch")
     box.ok("-n", 1, *words, cwd=folder(box, "one"), timeout=LONG)
     box.ok("-n", 2, *faults, *words, cwd=folder(box, "two"), timeout=LONG)
-    cluster.ok("salloc", *TWO_BY_TWO, TRAINRUN, *words, cwd=folder(box, "nodes"))
+    cluster.ok("salloc", *TWO_BY_TWO, TRAINRUN, "--warm", *words, cwd=folder(box, "nodes"))
     found = differences(box, "one", "two", "nodes")
     print(f"{name}: {found}")
     assert max(found) < 1e-4

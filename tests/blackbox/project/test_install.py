@@ -15,6 +15,8 @@ from support import ROOT, Sandbox
 pytestmark = pytest.mark.heavy
 
 LONG = 600
+# For the routes whose binary only has to start.
+UNOPTIMISED = "-DCMAKE_BUILD_TYPE=None"
 SHARED_FILES = [
     "trainrun/recipes/resnet50.yaml", "trainrun/recipe.schema.json", "trainrun/examples/torch_resnet.py",
     "bash-completion/completions/trainrun", "doc/trainrun/README.md", "doc/trainrun/docs/install.md",
@@ -116,7 +118,7 @@ def test_against_the_libraries_of_a_conda_prefix(box):
     shutil.copytree("/usr/include/cjson", conda / "include/cjson")
     for library in Path("/usr/lib").glob("*/libcjson.so*"):
         shutil.copy(library, conda / "lib", follow_symlinks=False)
-    trainrun = install(box, clone(box), f"-DCMAKE_PREFIX_PATH={conda}") / "bin/trainrun"
+    trainrun = install(box, clone(box), f"-DCMAKE_PREFIX_PATH={conda}", UNOPTIMISED) / "bin/trainrun"
     loaded = must(box, "ldd", trainrun)
     assert f"{conda}/lib/libcjson" in loaded and f"{conda}/lib/libyaml" in loaded
     assert "horovodrun" in must(box, trainrun, "--dry-run", "resnet50")
@@ -132,7 +134,7 @@ def test_the_source_archive_holds_the_tracked_files_and_builds(box):
     shutil.rmtree(source)
     [unpacked] = box.path.glob("trainrun-*")
     assert {str(path.relative_to(unpacked)) for path in unpacked.rglob("*") if path.is_file()} == tracked
-    assert "horovodrun" in must(box, install(box, unpacked) / "bin/trainrun", "--dry-run", "resnet50")
+    assert "horovodrun" in must(box, install(box, unpacked, UNOPTIMISED) / "bin/trainrun", "--dry-run", "resnet50")
 
 
 @pytest.mark.parametrize("present, package", [("YAML", "libcjson-dev"), ("CJSON", "libyaml-dev")])
