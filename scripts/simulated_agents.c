@@ -78,6 +78,8 @@ static void obey_stop(struct simulation *self, int node, int first_rank)
 static void finish(struct simulation *self, int node, int first_rank)
 {
     (void)node;
+    /* On a slow machine, going through all nodes takes longer than the hang timeout. */
+    say(self, (struct message){.kind = MESSAGE_HEARD});
     for (int rank = first_rank; rank < first_rank + self->work.ranks_per_task; rank++)
         say(self, (struct message){MESSAGE_ENDED, rank, .seconds = 1});
     say(self, (struct message){.kind = MESSAGE_DONE});

@@ -15,6 +15,9 @@ from .measure import Bench, BenchError, Command, comparison, figure, interleaved
 from .planning import LARGE, SMALL, batch_shell, peak_mib
 
 OUTPUT_LINES = 500_000
+# Makes a task of srun a rank, which shows how much of a start is the ranks' own work.
+AS_A_RANK = ("RANK=$SLURM_PROCID LOCAL_RANK=$SLURM_LOCALID WORLD_SIZE=4 MASTER_ADDR=node1 MASTER_PORT=29400 "
+             'exec python3 "$@"')
 
 
 class Cluster:
@@ -69,7 +72,9 @@ def first_step(bench: Bench) -> str:
         words = ["--steps", 1, "--synthetic"]
         commands = {**trainers(bench, cluster, *words),
                     "trainrun --warm": cluster.in_job(bench.builds["trainrun"], "-n", 2, "--max-restarts", 3, "--warm",
-                                                      "torch-resnet", *words)}
+                                                      "torch-resnet", *words),
+                    "no launcher": cluster.in_job("srun", "--ntasks-per-node=2", "sh", "-c", AS_A_RANK, "sh",
+                                                  bench.root / "examples/torch_resnet.py", *words)}
         return comparison("s", interleaved(commands, bench.rounds(5), first_step_seconds))
 
 

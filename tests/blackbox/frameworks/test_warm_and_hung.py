@@ -80,7 +80,9 @@ def test_setting_a_variable_that_was_read_too_early_draws_a_warning(box):
 
 
 # Each attempt hangs in another way. The last rank is the odd one, so on two nodes it is on the second.
-HANGS = """import ctypes, os, time, torch
+HANGS = """import ctypes, os, subprocess, time
+slow_imports_are_no_hang = subprocess.Popen(["sh", "-c", "while echo .; do sleep 1; done"])
+import torch
 import torch.distributed as dist
 
 class Stuck(torch.utils.data.Dataset):
@@ -89,6 +91,8 @@ class Stuck(torch.utils.data.Dataset):
 
 dist.init_process_group("gloo")
 attempt, is_odd = int(os.environ["TRAINRUN_RESTART_COUNT"]), dist.get_rank() == dist.get_world_size() - 1
+slow_imports_are_no_hang.kill()
+slow_imports_are_no_hang.wait()
 print("up")
 if is_odd and attempt == 0:
     next(iter(torch.utils.data.DataLoader(Stuck(), sampler=[0], num_workers=1)))  # in a loader
@@ -112,15 +116,7 @@ def line_of(comment):
                          ids=["one node", "two nodes"])
 def test_the_report_names_the_rank_and_the_line(cluster, through, odd):
     cluster.box.write("t.py", HANGS)
-    # So that slow imports are no hang.
-    cluster.box.write("talks/sitecustomize.py", """import os, sys, time
-def talk(event, _, last=[0]):
-    if event == "import" and time.monotonic() > last[0] + 1:
-        last[0] = time.monotonic()
-        os.write(1, b".\\n")
-sys.addaudithook(talk)""")
-    done = cluster.call(*through, TRAINRUN, "-n", 2, "--hang-timeout", 6, "--max-restarts", 3, "--grace", 2,
-                        "--env", "PYTHONPATH=talks", "t.py")
+    done = cluster.call(*through, TRAINRUN, "-n", 2, "--hang-timeout", 6, "--max-restarts", 3, "--grace", 2, "t.py")
     loader, asleep, holding, alike = done.stderr.split("trainrun: no rank")[1:]
     for report, comment in ((loader, "in a loader"), (asleep, "asleep"), (holding, "with the GIL")):
         assert f"likely cause: {odd} is at t.py:{line_of(comment)} in <module>, while others wait" in report

@@ -98,8 +98,8 @@ def test_waiting_for_the_scheduler_is_no_hang(box):
 
 
 def test_hidden_output_late_in_the_timeout_is_no_hang(box):
-    job = under_srun(box, "for _ in range(3): time.sleep(3.3); RANK == 3 and out('step')", "--hang-timeout", 4,
-                     "--show-ranks", 0)
+    job = under_srun(box, "for pause in (6.2, 4): RANK == 3 and out('step'); time.sleep(pause)",
+                     "--hang-timeout", 8, "--show-ranks", 0)
     assert job.finish() == 0
 
 
