@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-enum { SHORTEST_SECRET = 5 };
-
 struct table env_from(char *const *entries)
 {
     struct table env = {0};
@@ -55,69 +53,4 @@ struct words env_entries(char *const *inherited, const struct table *changes)
             words_add(&entries,
                       text_format("%s=%s", changes->entries[i].key, (const char *)changes->entries[i].value));
     return entries;
-}
-
-static bool holds_url_password(const char *value)
-{
-    const char *scheme = value ? strstr(value, "://") : NULL;
-    if (!scheme)
-        return false;
-    size_t user = strcspn(scheme + 3, "@/ ");
-    return scheme[3 + user] == '@' && memchr(scheme + 3, ':', user);
-}
-
-/* Whether a part of the name, between underscores, ends with `word`: API_KEY and APIKEY, but not KEYMAP. */
-static bool has_part_ending(const char *name, const char *word)
-{
-    for (const char *found = name; (found = strstr(found, word)); found++)
-        if (found[strlen(word)] == '_' || !found[strlen(word)])
-            return true;
-    return false;
-}
-
-bool env_looks_secret(const char *name, const char *value)
-{
-    static const char *const anywhere[] = {"SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", NULL};
-    static const char *const endings[] = {"TOKEN",  "KEY", "_PASS", "_PWD", "AUTH",
-                                          "COOKIE", "JWT", "_PAT",  NULL};
-    name = text_upper(name);
-    for (const char *const *word = anywhere; *word; word++)
-        if (strstr(name, *word))
-            return true;
-    for (const char *const *word = endings; *word; word++)
-        if (has_part_ending(name, *word))
-            return true;
-    return holds_url_password(value);
-}
-
-static void add_secret(struct words *secrets, const char *secret)
-{
-    if (words_contain(*secrets, secret))
-        return;
-    size_t place = secrets->count;
-    words_add(secrets, secret);
-    for (; place && strlen(secrets->items[place - 1]) < strlen(secret); place--)
-        secrets->items[place] = secrets->items[place - 1];
-    secrets->items[place] = secret;
-}
-
-void env_add_secrets(const struct table *env, struct words *secrets)
-{
-    for (size_t i = 0; i < env->count; i++) {
-        const char *value = env->entries[i].value;
-        if (!value || strlen(value) < SHORTEST_SECRET || !env_looks_secret(env->entries[i].key, value) ||
-            text_equal(text_lower(value), "false"))
-            continue;
-        add_secret(secrets, value);
-        add_secret(secrets, text_replace(text_replace(value, "\\", "\\\\"), "\"", "\\\""));
-        add_secret(secrets, text_replace(value, "%", "%%"));
-    }
-}
-
-const char *env_hide(const char *text, struct words secrets)
-{
-    for (size_t i = 0; i < secrets.count; i++)
-        if (strstr(text, secrets.items[i]))
-            text = text_replace(text, secrets.items[i], ENV_HIDDEN);
-    return text;
 }

@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "trainrun/base/arena.h"
-#include "trainrun/base/env.h"
 #include "trainrun/base/file.h"
 #include "trainrun/base/placeholder.h"
+#include "trainrun/base/secret.h"
 
 void notice(const char *format, ...)
 {
@@ -29,7 +29,7 @@ void notice_add(struct notices *notices, enum notice_kind kind, const char *form
 void notice_print_all(struct notices notices, bool quiet, struct words secrets)
 {
     for (size_t i = 0; i < notices.count; i++) {
-        const char *text = env_hide(notices.items[i].text, secrets);
+        const char *text = secret_hide(notices.items[i].text, secrets);
         if (notices.items[i].kind == NOTICE_WARNING)
             notice("warning: %s", text);
         else if (!quiet)

@@ -78,3 +78,8 @@ const char *json_finish(cJSON *json)
     cJSON_Delete(json);
     return text;
 }
+
+unsigned json_checksum(struct value value)
+{
+    return text_hash(json_finish(json_value(value)));
+}

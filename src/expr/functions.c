@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "trainrun/base/arena.h"
-#include "trainrun/base/env.h"
 #include "trainrun/base/number.h"
 #include "trainrun/base/path.h"
+#include "trainrun/base/secret.h"
 #include "trainrun/doc/json.h"
 
 struct call {
@@ -243,8 +243,8 @@ static bool call_path(const struct call *call)
 
 static bool call_looks_secret(const struct call *call)
 {
-    return give(call,
-                value_bool(env_looks_secret(call->in[0].text, call->count > 1 ? call->in[1].text : NULL)));
+    return give(call, value_bool(secret_judge(call->in[0].text, call->count > 1 ? call->in[1].text : NULL) !=
+                                 SECRET_NO));
 }
 
 /* None changes nothing, and neither does a mapping that holds only None. */
@@ -283,7 +283,7 @@ static bool call_get(const struct call *call)
 
 static bool call_checksum(const struct call *call)
 {
-    return give(call, value_int(text_hash(json_finish(json_value(call->in[0])))));
+    return give(call, value_int(json_checksum(call->in[0])));
 }
 
 static const struct function functions[] = {

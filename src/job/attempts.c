@@ -8,8 +8,8 @@
 #include "outcome.h"
 #include "report.h"
 #include "rerun.h"
-#include "trainrun/base/env.h"
 #include "trainrun/base/file.h"
+#include "trainrun/base/secret.h"
 #include "trainrun/output/output.h"
 #include "trainrun/process/clock.h"
 #include "trainrun/process/loop.h"
@@ -48,7 +48,7 @@ static void tell_wait(const struct attempts *self, double seconds)
 /* On stderr, and in the run's folder. */
 static void publish(const struct attempts *self, const char *lines)
 {
-    const char *text = env_hide(lines, self->job->secrets), *folder = self->job->work->record_folder;
+    const char *text = secret_hide(lines, self->job->secrets), *folder = self->job->work->record_folder;
     struct error error;
     screen_say(self->crew->screen, text);
     if (folder && *text && !report_save(folder, self->crew->results(self->crew)->ranks[0].rank, text, &error))
@@ -58,7 +58,7 @@ static void publish(const struct attempts *self, const char *lines)
 static void save_stacks(const struct attempts *self, const struct results *results)
 {
     const char *folder = self->job->work->record_folder;
-    const char *text = folder ? env_hide(hang_all_stacks(results), self->job->secrets) : "";
+    const char *text = folder ? secret_hide(hang_all_stacks(results), self->job->secrets) : "";
     int first_rank = results->ranks[0].rank;
     struct error error;
     if (!*text)

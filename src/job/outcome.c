@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "trainrun/base/env.h"
 #include "trainrun/base/file.h"
+#include "trainrun/base/secret.h"
 #include "trainrun/doc/json.h"
 #include "trainrun/plan/plan.h"
 #include "trainrun/process/signals.h"
@@ -77,7 +77,7 @@ static bool copy_earlier(const char *path, FILE *out)
 
 static const char *quoted_host(const struct job *job, const char *host)
 {
-    return json_finish(json_text(host ? env_hide(host, job->secrets) : NULL));
+    return json_finish(json_text(host ? secret_hide(host, job->secrets) : NULL));
 }
 
 static void put_number(FILE *out, const char *key, bool is_known, int number)

@@ -52,6 +52,8 @@ bool claim_folders(struct run *run, struct error *error)
 {
     const struct plan *plan = &run->plan;
     bool logs_apart = plan->log_root && !text_equal(plan->log_root, plan->record_root);
+    /* Before the claim, which other nodes wait on. */
+    struct conditions conditions = conditions_gather(plan);
     const char *folder = claim(run, plan->record_root, error);
     const char *logs = folder && logs_apart ? claim(run, plan->log_root, error) : folder;
     if (!logs)
@@ -59,7 +61,7 @@ bool claim_folders(struct run *run, struct error *error)
     run->chosen[PLACEHOLDER_RECORD_FOLDER] = folder;
     run->chosen[PLACEHOLDER_LOG_FOLDER] = logs;
     run_fill_in(run, &run->plan);
-    bool written = run_record(run, plan, error);
+    bool written = run_record(run, plan, &conditions, error);
     run_folder_release(folder);
     run_folder_release(logs);
     claim_link_files(run);

@@ -10,6 +10,7 @@
 #include "trainrun/base/env.h"
 #include "trainrun/base/file.h"
 #include "trainrun/base/number.h"
+#include "trainrun/base/secret.h"
 #include "trainrun/cluster/hostlist.h"
 #include "trainrun/launch/job_query.h"
 #include "trainrun/link/message.h"
@@ -189,8 +190,10 @@ static bool prepare_job(struct stage *stage, const struct table *env, struct err
         job->plan_again = move_port;
         job->planning = stage;
     }
-    if (work->supervises)
-        env_add_secrets(env, &job->secrets);
+    if (work->supervises) {
+        secret_add_variables(env, &job->secrets);
+        secret_add_words(work->worker, &job->secrets);
+    }
     return true;
 }
 

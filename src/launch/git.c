@@ -4,6 +4,7 @@
 
 #include "trainrun/base/file.h"
 #include "trainrun/base/path.h"
+#include "trainrun/process/program.h"
 
 enum { LARGEST_REF_FILE = 32 * 1024 * 1024, MOST_SYMBOLIC_REFS = 5 };
 
@@ -47,4 +48,12 @@ const char *git_commit(const char *folder)
         ref = loose ? loose : packed_ref(common, name);
     }
     return ref && *ref && !ref[strspn(ref, "0123456789abcdef")] ? ref : NULL;
+}
+
+const char *git_changes(const char *folder, double kill_at)
+{
+    /* Unlike `git diff`, this takes no lock and ignores the user's settings for display. */
+    struct words argv = {0};
+    WORDS_ADD(&argv, "git", "-C", folder, "diff-index", "--patch", "HEAD", "--");
+    return program_answer_by(argv, kill_at);
 }

@@ -8,11 +8,11 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "trainrun/base/env.h"
 #include "trainrun/base/file.h"
 #include "trainrun/base/notice.h"
 #include "trainrun/base/path.h"
 #include "trainrun/base/quote.h"
+#include "trainrun/base/secret.h"
 #include "trainrun/process/program.h"
 #include "trainrun/process/spawn.h"
 
@@ -23,7 +23,7 @@ const char *prepare_show_command(struct words argv, struct words secrets)
     enum { LONGEST_SHOWN = 4096 };
     struct words shown = {0};
     for (size_t i = 0; i < argv.count; i++) {
-        const char *word = env_hide(argv.items[i], secrets), *newline = strchr(word, '\n');
+        const char *word = secret_hide(argv.items[i], secrets), *newline = strchr(word, '\n');
         /* A script or a file's text would bury the rest of the line. */
         words_add(&shown, strlen(word) > LONGEST_SHOWN || (newline && strlen(word) > 80)
                               ? text_format("%.*s...", (int)strcspn(text_slice(word, 40), "\n"), word)

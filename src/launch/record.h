@@ -4,6 +4,8 @@
 
 #include "trainrun/plan/plan.h"
 
+/* Where the run's code is, and so its checkout. */
+const char *record_model_folder(const struct plan *plan);
 /* `seed` is the one that was drawn, or NULL. */
 bool record_write(const struct plan *plan, const char *folder, const char *seed, struct error *error);
 

@@ -129,7 +129,7 @@ static bool shrink_batch(struct replanner *self, struct buffer *news)
     buffer_format(
         news, "trainrun: a batch of %" PRId64 " does not fit, so the job starts again (--fit-batch)\n", size);
     tell_split(self->plan, news);
-    if (!run_record(self->run, self->plan, &error))
+    if (!run_record(self->run, self->plan, NULL, &error))
         buffer_format(news, "trainrun: warning: %s\n", error.message);
     return true;
 }

@@ -8,6 +8,7 @@
 #include "trainrun/base/file.h"
 #include "trainrun/base/number.h"
 #include "trainrun/base/path.h"
+#include "trainrun/base/secret.h"
 #include "trainrun/node/addresses.h"
 
 static const char *fill(const char *text, const void *chosen)
@@ -28,19 +29,23 @@ void run_choose_port(struct run *run, int port)
 }
 
 /* Nodes with no head may share the folder, and then it is rank 0's record that counts. */
-static bool record_in(const struct run *run, const struct plan *plan, const char *folder, struct error *error)
+static bool record_in(const struct run *run, const struct plan *plan, const struct conditions *conditions,
+                      const char *folder, struct error *error)
 {
     if (!folder || (plan->placement.world.node_rank > 0 && file_exists(path_join(folder, "plan.json"))))
         return true;
+    if (conditions && !conditions_write(*conditions, folder, plan->placement.surroundings.requeues, error))
+        return false;
     return record_write(plan, folder, run->chosen[PLACEHOLDER_SEED], error);
 }
 
 /* The logs' folder gets a copy, which also marks it as taken. */
-bool run_record(const struct run *run, const struct plan *plan, struct error *error)
+bool run_record(const struct run *run, const struct plan *plan, const struct conditions *conditions,
+                struct error *error)
 {
     const char *folder = run->chosen[PLACEHOLDER_RECORD_FOLDER], *logs = run->chosen[PLACEHOLDER_LOG_FOLDER];
-    return record_in(run, plan, folder, error) &&
-           (text_equal(logs, folder) || record_in(run, plan, logs, error));
+    return record_in(run, plan, conditions, folder, error) &&
+           (text_equal(logs, folder) || record_in(run, plan, conditions, logs, error));
 }
 
 struct job run_job(const struct run *run, const struct plan *plan)
@@ -58,7 +63,8 @@ struct job run_job(const struct run *run, const struct plan *plan)
     }
     if (plan->work.supervises) {
         struct table env = env_from(environ);
-        env_add_secrets(&env, &job.secrets);
+        words_extend(&job.secrets, plan->secrets);
+        secret_add_variables(&env, &job.secrets);
     }
     return job;
 }

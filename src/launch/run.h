@@ -2,6 +2,7 @@
 #ifndef TRAINRUN_LAUNCH_RUN_H
 #define TRAINRUN_LAUNCH_RUN_H
 
+#include "conditions.h"
 #include "trainrun/base/placeholder.h"
 #include "trainrun/job/job.h"
 #include "trainrun/plan/plan.h"
@@ -16,8 +17,9 @@ struct run {
 };
 
 void run_fill_in(const struct run *run, struct plan *plan);
-/* Writes the record of `plan` in the run's folders, if it has any. */
-bool run_record(const struct run *run, const struct plan *plan, struct error *error);
+/* Writes the record of `plan` in the run's folders, if it has any. A later attempt has no `conditions`. */
+bool run_record(const struct run *run, const struct plan *plan, const struct conditions *conditions,
+                struct error *error);
 /* What a supervisor needs of the plan, which must outlive it. */
 struct job run_job(const struct run *run, const struct plan *plan);
 /* The command, for the line that announces it. */

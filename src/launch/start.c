@@ -108,6 +108,16 @@ static bool choose_warning_file(struct launch *launch)
     return launch->run.chosen[PLACEHOLDER_WARNING_FILE];
 }
 
+/* A record runs in the folder of its first run, which may not be the copy that the user has in mind. */
+static void announce(const struct run *run)
+{
+    const char *here = run->folder ? path_absolute(".") : NULL;
+    if (text_equal(here, run->folder))
+        notice("%s", run_describe(&run->plan));
+    else
+        notice("in %s: %s", quote_one_line(quote_word(here)), run_describe(&run->plan));
+}
+
 static struct job_end start(const struct run *run)
 {
     const struct plan *plan = &run->plan;
@@ -135,7 +145,7 @@ int launch_plan(const struct request *request, const struct plan *plan)
     struct job_end end = {.warned = launch.warned};
     if (plan->argv.count && !launch.warned) {
         if (!config->quiet.value && !is_later_rank(plan))
-            notice("%s", run_describe(&launch.run.plan));
+            announce(&launch.run);
         /* Where we do not stay, the program that we become holds the port. */
         if (launch.port_hold >= 0 && !plan->work.supervises)
             fcntl(launch.port_hold, F_SETFD, 0);

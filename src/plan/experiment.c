@@ -2,10 +2,12 @@
 
 #include "literals.h"
 #include "settings.h"
-#include "trainrun/base/env.h"
 #include "trainrun/base/path.h"
 #include "trainrun/base/quote.h"
+#include "trainrun/base/secret.h"
+#include "trainrun/doc/json.h"
 #include "typed_words.h"
+#include "worker_env.h"
 
 /* The document in the making, and the three of its keys that many steps add to. */
 struct recorder {
@@ -182,8 +184,8 @@ static void record_given_env(struct recorder *recorder)
     struct doc_node *env = doc_new(DOC_MAP, nowhere);
     for (size_t i = 0; i < given->count; i++) {
         const char *name = given->entries[i].key, *value = given->entries[i].value;
-        if (env_looks_secret(name, value)) {
-            table_set(&recorder->literals.referred, name, "");
+        if (secret_judge(name, value) != SECRET_NO) {
+            table_set(&recorder->literals.referred, name, value);
             put_text(env, name, text_format("${env.%s}", name));
         } else {
             put_text(env, name, literal_template(&recorder->literals, value));
@@ -241,15 +243,31 @@ static bool record_words(struct recorder *recorder)
     return true;
 }
 
+/* A credential may be renewed, but what is only perhaps one may shape the experiment. The few bits that are
+ * kept of it are too few to find it by. */
+static void ask_for_secret(struct recorder *recorder, const char *variable, const char *value)
+{
+    enum { FINGERPRINTS = 4093 };
+    add_refusal(recorder, text_format("env.%s == None", variable),
+                text_format("set %s: the run used it, and a record holds no secret", variable));
+    if (secret_judge(variable, value) == SECRET_PERHAPS)
+        add_refusal(
+            recorder,
+            text_format("checksum(env.%s) %% %d != %u", variable, FINGERPRINTS,
+                        json_checksum(value_text(value)) % FINGERPRINTS),
+            text_format("%s had another value in the run\n"
+                        "if it is only a renewed credential, take this rule out of the record's 'refuse'",
+                        variable));
+}
+
 /* Ours come before the recipe's own, which may need the secrets. */
 static void record_refusals(struct recorder *recorder)
 {
-    struct words variables = table_keys(&recorder->literals.referred);
+    const struct table *referred = &recorder->literals.referred;
     if (recorder->literals.lost_secret)
         add_refusal(recorder, "True", "the run used a secret that no variable held, and a record holds none");
-    for (size_t i = 0; i < variables.count; i++)
-        add_refusal(recorder, text_format("env.%s == None", variables.items[i]),
-                    text_format("set %s: the run used it, and a record holds no secret", variables.items[i]));
+    for (size_t i = 0; i < referred->count; i++)
+        ask_for_secret(recorder, referred->entries[i].key, referred->entries[i].value);
     append_items(recorder->refuse, doc_get(recorder->planner->recipe->doc, "refuse"));
     if (recorder->refuse->count)
         put(recorder->doc, "refuse", recorder->refuse);
@@ -263,7 +281,9 @@ bool experiment_plan(struct planner *planner)
         return true;
     struct recorder recorder = {
         .planner = planner,
-        .literals = {.env = &planner->worker_env.inherited, .secrets = plan->secrets},
+        .literals = {.env = &planner->worker_env.inherited,
+                     .secrets = plan->secrets,
+                     .in_words = secret_find_in_words(worker_env_words_to_search(planner))},
         .doc = doc_new(DOC_MAP, nowhere),
         .set = doc_new(DOC_MAP, nowhere),
         .options = copy_map(doc_get(recipe->doc, "options"), NULL),

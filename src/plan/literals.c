@@ -2,17 +2,25 @@
 
 #include <string.h>
 
-#include "trainrun/base/env.h"
 #include "trainrun/base/placeholder.h"
+#include "trainrun/base/secret.h"
 #include "trainrun/expr/expr.h"
 
-static const char *variable_holding(const struct table *env, const char *secret)
+/* One that held it in this run, or else a new one that says where among the words it stood. */
+static const char *variable_for(const struct literal_writer *writer, const char *secret)
 {
+    const struct table *env = writer->env;
     for (size_t i = 0; i < env->count; i++)
         if (text_equal(env->entries[i].value, secret) && text_is_name(env->entries[i].key) &&
-            env_looks_secret(env->entries[i].key, secret))
+            secret_judge(env->entries[i].key, secret) != SECRET_NO)
             return env->entries[i].key;
-    return NULL;
+    const char *place = table_get(&writer->in_words, secret);
+    if (!place)
+        return NULL;
+    const char *name = text_format("TRAINRUN_SECRET_%s", place), *holds;
+    for (int copy = 2; (holds = table_get(&writer->referred, name)) && !text_equal(holds, secret); copy++)
+        name = text_format("TRAINRUN_SECRET_%s_%d", place, copy);
+    return name;
 }
 
 static const char *with_placeholder_names(const char *text)
@@ -38,12 +46,12 @@ static const char *without_secrets(struct literal_writer *writer, const char *te
         struct words pieces = text_split(text, secret);
         for (size_t j = 0; j < pieces.count; j++)
             pieces.items[j] = without_secrets(writer, pieces.items[j], i + 1);
-        const char *variable = variable_holding(writer->env, secret);
+        const char *variable = variable_for(writer, secret);
         if (!variable) {
             writer->lost_secret = true;
-            return words_join(pieces, ENV_HIDDEN);
+            return words_join(pieces, SECRET_HIDDEN);
         }
-        table_set(&writer->referred, variable, "");
+        table_set(&writer->referred, variable, secret);
         return words_join(pieces, text_format("${env.%s}", variable));
     }
     return with_placeholder_names(text);

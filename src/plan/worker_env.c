@@ -8,6 +8,7 @@
 #include "trainrun/base/arena.h"
 #include "trainrun/base/env.h"
 #include "trainrun/base/number.h"
+#include "trainrun/base/secret.h"
 #include "trainrun/config/spellings.h"
 
 bool worker_env_inherit(struct planner *planner)
@@ -181,10 +182,21 @@ bool worker_env_plan_extras(struct planner *planner)
     return true;
 }
 
+struct words worker_env_words_to_search(const struct planner *planner)
+{
+    struct words words = {0};
+    words_extend(&words, planner->config->typed.rest);
+    words_extend(&words, planner->plan->worker);
+    for (size_t i = 0; i < planner->plan->step_count; i++)
+        words_extend(&words, planner->plan->steps[i].argv);
+    return words;
+}
+
 bool worker_env_find_secrets(struct planner *planner)
 {
-    env_add_secrets(&planner->worker_env.given, &planner->plan->secrets);
-    env_add_secrets(planner->request->machine.env, &planner->plan->secrets);
+    secret_add_variables(&planner->worker_env.given, &planner->plan->secrets);
+    secret_add_variables(planner->request->machine.env, &planner->plan->secrets);
+    secret_add_words(worker_env_words_to_search(planner), &planner->plan->secrets);
     return true;
 }
 

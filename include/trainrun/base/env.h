@@ -14,13 +14,4 @@ const char *env_show(const struct table *env, const char *name);
 /* NAME=VALUE entries for exec: `inherited`, which may be NULL, with `changes` made. */
 struct words env_entries(char *const *inherited, const struct table *changes);
 
-/* Judged by name, or by a password inside a URL. `value` may be NULL. */
-bool env_looks_secret(const char *name, const char *value);
-/* Adds the values that must not be shown, also as JSON and the stage escape them. The longest stay first,
- * since one may hold another. Very short ones are left out: they would match everywhere. */
-void env_add_secrets(const struct table *env, struct words *secrets);
-#define ENV_HIDDEN "<hidden>"
-/* `text` with each of `secrets` replaced by ENV_HIDDEN. */
-const char *env_hide(const char *text, struct words secrets);
-
 #endif

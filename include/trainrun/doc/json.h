@@ -14,5 +14,7 @@ cJSON *json_value(struct value value);
 void json_put(cJSON *object, const char *key, cJSON *item);
 /* Prints and frees. */
 const char *json_finish(cJSON *json);
+/* Of the value as JSON. Records hold such numbers, so it must never change. */
+unsigned json_checksum(struct value value);
 
 #endif

@@ -1,9 +1,9 @@
 #include "fake_tree.h"
 
-#include "trainrun/base/env.h"
 #include "trainrun/base/number.h"
 #include "trainrun/base/path.h"
 #include "trainrun/base/quote.h"
+#include "trainrun/base/secret.h"
 
 static void floats_print_as_in_python(void **state)
 {
@@ -92,12 +92,12 @@ static void secrets_are_told_by_name_or_url(void **state)
     for (const char *const *name = (const char *const[]){"HF_TOKEN", "WANDB_API_KEY", "AWS_SECRET_ACCESS_KEY",
                                                          "db_password", "APIKEY", NULL};
          *name; name++)
-        assert_true(env_looks_secret(*name, "x"));
+        assert_int_not_equal(secret_judge(*name, "x-1"), SECRET_NO);
     for (const char *const *name = (const char *const[]){"TOKENIZERS_PARALLELISM", "PATH", "PWD", "OLDPWD",
                                                          "KEYMAP", "GIT_AUTHOR_NAME", NULL};
          *name; name++)
-        assert_false(env_looks_secret(*name, "https://example.org/a@b"));
-    assert_true(env_looks_secret("DATABASE_URL", "postgres://me:pw@localhost/x"));
+        assert_int_equal(secret_judge(*name, "https://example.org/a@b"), SECRET_NO);
+    assert_int_equal(secret_judge("DATABASE_URL", "postgres://me:pw@localhost/x"), SECRET_PERHAPS);
 }
 
 static void a_table_keeps_order_as_it_grows(void **state)

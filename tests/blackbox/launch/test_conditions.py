@@ -1,0 +1,84 @@
+"""A record shows what differed between two runs of the same command."""
+
+import json
+import platform
+import re
+import socket
+import sys
+
+import pytest
+
+from support import slurm_shell
+
+
+def conditions(box, folder="rec", name="conditions.json"):
+    return json.loads((box.path / folder / name).read_text())
+
+
+@pytest.fixture
+def checkout(box):
+    box.write("model/t.py", "rate = 1\n")
+    box.write("model/data.txt", "")
+    for words in (["init"], ["add", "."], ["-c", "user.name=t", "-c", "user.email=t@localhost", "commit", "-m", "t"]):
+        assert box.call(["git", "-C", "model", *words]).returncode == 0
+
+
+def test_diff_shows_an_edit_a_new_package_and_a_variable(box, checkout):
+    words = ["--python", sys.executable, "model/t.py"]
+    box.write("site/torch-2.1.0.dist-info/METADATA", "")
+    box.ok("--record", "one", *words, env={"PYTHONPATH": "site"})
+    (box.path / "site/torch-2.1.0.dist-info").rename(box.path / "site/torch-2.2.0+cpu.dist-info")
+    box.write("model/t.py", "rate = 2\n")
+    box.ok("--record", "two", *words, env={"PYTHONPATH": "site", "NCCL_ALGO": "Ring", "OTHER": 1})
+    shown = box.call(["diff", "-rN", "one", "two"]).stdout
+    for line in (r"> \+rate = 2", r'< \s*"torch":\s"2.1.0"', r'> \s*"torch":\s"2.2.0\+cpu"', r'> \s*"NCCL_ALGO":\s"Ring"'):
+        assert re.search(f"^{line}", shown, re.M), shown
+    one, two = conditions(box, "one"), conditions(box, "two")
+    assert (one["has_changes"], two["has_changes"], two["variables"]) == (False, True, {"NCCL_ALGO": "Ring"})
+    assert (two["python"]["path"], two["python"]["version"]) == (sys.executable, platform.python_version())
+    assert two["python"]["packages"]["pytest"] == pytest.__version__
+    assert box.call(["git", "-C", "model", "apply", "--reverse", "../two/changes.diff"]).returncode == 0
+
+
+def test_outside_git_the_checksum_shows_an_edit(box):
+    for folder in ("one", "two"):
+        box.write("t.py", f"# {folder}")
+        box.ok("--record", folder, "t.py")
+    one, two = conditions(box, "one"), conditions(box, "two")
+    assert one["script_checksum"] != two["script_checksum"] and one["has_changes"] is None
+    assert one["hosts"] == [socket.gethostname()] and re.fullmatch(r"20\d\d-\d\d-\d\dT[\d:]{8}Z", one["start_time"])
+
+
+def test_the_changes_are_limited_and_hold_no_secret(box, checkout):
+    box.write("model/t.py", 'import os\nos.environ["HF_TOKEN"] = "hf_LEAK123def456"\nlogin = dict(password="LEAK-1")\n'
+                            'url = "pg://me:LEAK@h/db"\nknown = "my-LEAK"\nconfig = {"api_key": "LEAK-2"}\n'
+                            'eos_token = "</s>"\n' + "# filler\n" * 200000)
+    box.ok("--record", "rec", "--dir", "model", "--", "true", env={"MY_SECRET": "my-LEAK", "NCCL_AUTH": "LEAK"})
+    changes = (box.path / "rec/changes.diff").read_text()
+    assert changes.count("<hidden>") == 5 and "LEAK" not in changes and '+eos_token = "</s>"\n' in changes
+    assert changes.endswith("# filler\n[cut at 1 MiB]\n") and len(changes) < 2**20 + 20
+    assert conditions(box)["variables"] == {"NCCL_AUTH": "<hidden>"}
+
+
+def test_a_git_that_hangs_leaves_the_changes_open_and_the_job_running(box, checkout):
+    box.write("bin/git", "#!/bin/sh\nexec sleep 600\n", executable=True)
+    assert box.ok("--record", "rec", "--dir", "model", "--", "echo", "ran").stdout == "ran\n"
+    assert conditions(box)["has_changes"] is None and conditions(box)["git_commit"]
+
+
+def test_a_wrapper_is_named_and_not_run_again(box):
+    box.recorder("bin/python3")
+    box.write("t.py", "")
+    box.ok("--record", "rec", "--python", "python3", "t.py")
+    assert len(box.records()) == 1
+    assert conditions(box)["python"] == {"path": f"{box.path}/bin/python3", "version": None, "packages": None}
+
+
+def test_a_requeued_job_keeps_the_conditions_of_each_start(box):
+    for requeues in (0, 1):
+        env = slurm_shell(SLURM_JOB_NODELIST="n1", SLURM_JOB_NUM_NODES=1, SLURM_RESTART_COUNT=requeues,
+                          TORCH_LOGS=requeues)
+        box.ok("--log-dir", "rec", "--launcher", "local", "-n", 1, "--devices", "cpu", "--", "true", env=env)
+    first, second = conditions(box), conditions(box, name="conditions.requeue-1.json")
+    assert [found["variables"]["TORCH_LOGS"] for found in (first, second)] == ["0", "1"]
+    assert (first["job_id"], first["hosts"]) == (str(env["SLURM_JOB_ID"]), ["n1"])

@@ -1,0 +1,110 @@
+"""Secrets stay out of records and logs, and ordinary values stay in."""
+
+import json
+
+import pytest
+
+from support import use_mpi
+
+KEY = "hf_abc123def456"
+
+
+def stored(box):
+    return "".join(path.read_text() for path in (box.path / "rec").iterdir())
+
+
+def test_secrets_reach_the_worker_but_no_record_log_or_launch_line(box):
+    box.write("r.yaml",
+              "command: sh -c 'echo \"$0 $1\"; env' --key=${env.HF_TOKEN} ${rest}\nenv: {COPY: '${env.HF_TOKEN}'}")
+    env = {"HF_TOKEN": "hunter2-one", "DB": "pg://me:hunter2-two@db/x"}
+    done = box.ok("--log-dir", "rec", "--env", "MY_PASSWORD=hunter2-three", "r.yaml", "x" + env["DB"], env=env)
+    assert done.stdout.startswith(f"--key=hunter2-one x{env['DB']}\n") and "hunter2-three" in done.stdout
+    assert "hunter2" not in done.stderr + "".join(path.read_text() for path in (box.path / "rec").iterdir())
+    assert "set MY_PASSWORD" in box.refused("rec/experiment.yaml", env=env)
+    again = box.ok("rec/experiment.yaml", env={**env, "MY_PASSWORD": "hunter2-three"})
+    assert again.stdout.splitlines()[0] == done.stdout.splitlines()[0]
+
+
+def test_nested_escaped_and_replaced_secrets_stay_hidden(box):
+    box.recorder("bin/mpirun")
+    box.write("r.yaml", "command: 'true : ${rest}'\nfiles: {path: f, json: {k: '${env.C_TOKEN}'}}")
+    env = {"A_TOKEN": "a-key", "B_TOKEN": "a-key-LEAK%1", "C_TOKEN": 'a"LEAK\\2', "D_TOKEN": "old-LEAK"}
+    done = box.ok("--record", "rec", "-n", "2", "--mpi", "--env", "D_TOKEN=newer", "r.yaml", *env.values(), env=env)
+    assert "LEAK" not in done.stderr + "".join(path.read_text() for path in (box.path / "rec").iterdir())
+
+
+@pytest.mark.parametrize("name, value", [
+    ("MAX_TOKEN", "32768"), ("MAX_TOKEN", "512"), ("DATASET_KEY", "train"), ("EOS_TOKEN", "<|endoftext|>"),
+    ("PAD_TOKEN", "[PAD]"), ("USE_AUTH", "true"),
+])
+def test_an_ordinary_value_under_such_a_name_is_logged_and_repeated(box, name, value):
+    box.ok("--log-dir", "rec", "--env", f"{name}={value}", "--", "printenv", name)
+    assert (box.path / "rec/rank-0.attempt-0.log").read_text() == f"{value}\n"
+    assert json.loads((box.path / "rec/plan.json").read_text())["env"][name] == value
+    assert box.ok("rec/experiment.yaml", env={name: "other"}).stdout == f"{value}\n"
+
+
+def test_ordinary_text_is_left_alone(box):
+    box.ok("--log-dir", "rec", "--", "echo", "train loss 0.163845", env={"DATASET_KEY": "train", "MAX_TOKEN": 16384})
+    assert (box.path / "rec/rank-0.attempt-0.log").read_text() == "train loss 0.163845\n"
+    assert box.ok("rec/experiment.yaml").stdout == "train loss 0.163845\n"
+
+
+@pytest.mark.parametrize("name, value, other", [
+    ("DATASET_KEY", "imagenet-1k", "imagenet-21k"), ("DB", "pg://me:pw@h/one", "pg://me:pw@h/two"),
+])
+def test_what_may_be_a_setting_is_hidden_and_must_not_change(box, name, value, other):
+    box.ok("--log-dir", "rec", "--env", f"{name}={value}", "--", "printenv", name)
+    assert value not in stored(box)
+    assert box.ok("rec/experiment.yaml", env={name: value}).stdout == f"{value}\n"
+    assert f"{name} had another value in the run" in box.refused("rec/experiment.yaml", env={name: other})
+    assert f"set {name}" in box.refused("rec/experiment.yaml")
+
+
+@pytest.mark.parametrize("name, value", [("HF_TOKEN", KEY), ("DB_PASS", "letmein"), ("API_KEY", "12345")])
+def test_a_credential_may_be_renewed(box, name, value):
+    box.ok("--log-dir", "rec", "--env", f"{name}={value}", "--", "sh", "-c", f"echo =${name}=")
+    assert f"={value}=" not in stored(box) and "checksum(" not in stored(box)
+    assert box.ok("rec/experiment.yaml", env={name: "renewed"}).stdout == "=renewed=\n"
+
+
+@pytest.mark.parametrize("words, secret, place", [
+    (["--hf-token", KEY], KEY, "HF_TOKEN"),
+    ([f"--wandb_key={'0a' * 20}"], "0a" * 20, "WANDB_KEY"),
+    (["logger.api_key=letmein"], "letmein", "LOGGER_API_KEY"),
+    (["--password", "two words"], "two words", "PASSWORD"),
+    (["postgres://u:pw@h/db"], "postgres://u:pw@h/db", "URL"),
+    (["--db", "postgres://u:pw@h/db?ssl=1"], "postgres://u:pw@h/db?ssl=1", "DB"),
+])
+def test_a_secret_among_the_words_is_hidden_and_asked_for(box, words, secret, place):
+    done, variable = box.ok("--log-dir", "rec", "--", "echo", *words), f"TRAINRUN_SECRET_{place}"
+    assert secret in done.stdout and secret not in done.stderr + stored(box)
+    assert f"set {variable}:" in box.refused("rec/experiment.yaml")
+    again = box.ok("--log-dir", "again", "rec/experiment.yaml", env={variable: secret})
+    assert again.stdout == done.stdout == box.ok("again/experiment.yaml", env={variable: secret}).stdout
+
+
+def test_also_as_a_recipes_option_and_twice_under_one_flag(box):
+    box.write("r.yaml", "options: {token: {type: text}}\ncommand: echo ${token} ${rest}")
+    box.ok("--log-dir", "rec", "r.yaml", "--token", KEY, "--secret", "first", "--secret", "second")
+    assert KEY not in stored(box) and "set TRAINRUN_SECRET_TOKEN" in box.refused("rec/experiment.yaml")
+    env = {"TRAINRUN_SECRET_TOKEN": "a", "TRAINRUN_SECRET_SECRET": "b", "TRAINRUN_SECRET_SECRET_2": "c"}
+    assert box.ok("rec/experiment.yaml", env=env).stdout == "a --secret b --secret c\n"
+
+
+def test_a_url_around_a_variables_secret_needs_only_that_variable(box):
+    box.ok("--record", "rec", "--", "echo", "pg://me:letmein@h/db", env={"DB_PASS": "letmein"})
+    assert box.ok("rec/experiment.yaml", env={"DB_PASS": "renewed"}).stdout == "pg://me:renewed@h/db\n"
+
+
+def test_and_in_the_logs_behind_an_engine(box):
+    use_mpi(box, "openmpi4")
+    box.ok("--log-dir", "rec", "-n", 2, "--mpi", "--devices", "cpu", "--", "echo", "--hf-token", KEY)
+    assert (box.path / "rec/rank-1.attempt-0.log").read_text() == "--hf-token <hidden>\n" and KEY not in stored(box)
+
+
+def test_a_models_own_flags_are_no_secrets(box):
+    words = ["--metric_key", "eval/loss", "--eos-token", "</s>", "--use_auth_token", "train.py", "--two_pass", "greedy",
+             "--password_file", "/run/pw", "--cache_key", "runs/resnet50imagenet1k/last.pt", "https://example.org/a@b"]
+    box.ok("--record", "rec", "--", "echo", *words)
+    assert box.ok("rec/experiment.yaml").stdout.split() == words
