@@ -1,40 +1,9 @@
 #include "trainrun/config/visibility.h"
 
-#include <limits.h>
-#include <string.h>
-
 #include "trainrun/base/bounds.h"
 #include "trainrun/base/env.h"
 #include "trainrun/base/number.h"
-
-/* Reads "N" or "N-M" from a list such as "0,4-7", and moves past the comma after it. */
-static bool next_range(const char **list, int *first, int *last)
-{
-    size_t length = strcspn(*list, ",");
-    struct words ends = text_split(text_trim(text_slice(*list, length)), "-");
-    *list = (*list)[length] ? *list + length + 1 : NULL;
-    return ends.count <= 2 && number_parse_count(ends.items[0], 0, INT_MAX, first) &&
-           number_parse_count(ends.items[ends.count - 1], *first, INT_MAX, last);
-}
-
-static bool lists_ranks_below(const char *list, int limit)
-{
-    for (int first, last; list;)
-        if (!next_range(&list, &first, &last) || last >= limit)
-            return false;
-    return true;
-}
-
-/* No list lets every rank through. */
-static bool lets_through(const char *list, int rank)
-{
-    if (!list || !*list)
-        return true;
-    for (int first, last; list && next_range(&list, &first, &last);)
-        if (first <= rank && rank <= last)
-            return true;
-    return false;
-}
+#include "trainrun/config/rank_list.h"
 
 /* The streams that "3" gives every local rank, or that "0:1,1:2" gives this one. -1 where the text is
  * neither, or names a rank from `limit` up. */
@@ -78,7 +47,7 @@ static void warn_of_absent_ranks(const struct config *config, int ranks_per_node
         flag = config->redirects.origin.name;
     else if (streams_of(config->tee.value, 0, ranks_per_node) < 0)
         flag = config->tee.origin.name;
-    else if (filter.value && *filter.value && !lists_ranks_below(filter.value, ranks_per_node))
+    else if (filter.value && *filter.value && !rank_list_is_below(filter.value, ranks_per_node))
         flag = filter.origin.name;
     if (flag)
         notice_add(notices, NOTICE_WARNING, "%s names a local rank that is not below %d", flag,
@@ -101,9 +70,9 @@ bool visibility_settle(struct config *config, int world_size, int ranks_per_node
     struct config_text filter = config->local_ranks_filter;
     if (!check_streams(config->redirects, error) || !check_streams(config->tee, error))
         return false;
-    if (filter.value && *filter.value && !lists_ranks_below(filter.value, MAX_SLOTS))
+    if (filter.value && *filter.value && !rank_list_is_below(filter.value, MAX_SLOTS))
         return FAIL(error, "%s: '%s' is not a list of local ranks", filter.origin.name, filter.value);
-    if (!lists_ranks_below(config->show_ranks.value, world_size))
+    if (!rank_list_is_below(config->show_ranks.value, world_size))
         return FAIL(error, "--show-ranks: '%s' is not a list of ranks from 0 to %d", config->show_ranks.value,
                     world_size - 1) ||
                HELP(error, "write it as in 0,2-3");
@@ -134,8 +103,8 @@ const char *visibility_tag(const struct config *config, const struct table *env,
 
 int visibility_hidden(const struct config *config, int rank, int local_rank)
 {
-    if (!lets_through(config->show_ranks.value, rank) ||
-        !lets_through(config->local_ranks_filter.value, local_rank))
+    if (!rank_list_admits(config->show_ranks.value, rank) ||
+        !rank_list_admits(config->local_ranks_filter.value, local_rank))
         return BOTH_STREAMS;
     return only_logged(config, local_rank);
 }

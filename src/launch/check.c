@@ -69,7 +69,8 @@ static struct needs needs_of(const struct plan *plan)
                           .writes = plan->lists[KEY_WRITES],
                           .ranks = world_ranks_here(&placement->world),
                           .uneven = placement->world.uneven};
-    WORDS_ADD(&needs.scripts, plan->script);
+    if (!plan_wraps_all(plan))
+        WORDS_ADD(&needs.scripts, plan->script);
     /* A task that is bound to its GPUs sees only those. */
     bool sees_all = !(placement->surroundings.role == ROLE_RANK && placement->surroundings.gpus_per_task);
     if (plan->wants_gpus && sees_all)

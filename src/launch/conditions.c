@@ -68,7 +68,7 @@ static cJSON *variables_json(struct words secrets)
 /* As an object, since cJSON prints a list on one line, which diff cannot compare. */
 static cJSON *python_json(const struct plan *plan)
 {
-    const char *program = interpreter_of(plan);
+    const char *program = plan_wraps_all(plan) ? NULL : interpreter_of(plan);
     if (!program)
         return json_text(NULL);
     struct interpreter python = interpreter_ask(program, clock_now() + PATIENCE_SECONDS);

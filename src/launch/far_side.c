@@ -192,6 +192,7 @@ static bool prepare_job(struct stage *stage, const struct table *env, struct err
     }
     if (work->supervises) {
         secret_add_variables(env, &job->secrets);
+        secret_add_words(work->wrap, &job->secrets);
         secret_add_words(work->worker, &job->secrets);
     }
     return true;

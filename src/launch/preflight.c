@@ -94,7 +94,8 @@ static bool find_programs(const struct plan *plan, struct error *error)
         if (!(plan->step_count && strchr(plan->programs.items[i], '/')) &&
             !preflight_program(plan->programs.items[i], error))
             return false;
-    if (script && plan->script_was_named && !plan->step_count && access(script, R_OK) != 0)
+    if (script && plan->script_was_named && !plan->step_count && !plan_wraps_all(plan) &&
+        access(script, R_OK) != 0)
         return FAIL_WITH(error, errno == EACCES ? STATUS_CANNOT_RUN : STATUS_NOT_FOUND,
                          "cannot read the script '%s': %s", script, strerror(errno));
     return true;

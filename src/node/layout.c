@@ -5,6 +5,7 @@
 #include "trainrun/base/number.h"
 #include "trainrun/base/placeholder.h"
 #include "trainrun/cluster/scheduler.h"
+#include "trainrun/config/rank_list.h"
 #include "trainrun/config/visibility.h"
 #include "trainrun/machine/cpus.h"
 #include "trainrun/machine/network.h"
@@ -125,7 +126,7 @@ static bool holds(struct words words, const struct table *env, enum placeholder 
 
 static bool work_holds(const struct node_work *work, enum placeholder which)
 {
-    bool found = holds(work->worker, &work->env, which);
+    bool found = holds(work->worker, &work->env, which) || holds(work->wrap, &(struct table){0}, which);
     for (size_t i = 0; i < work->extras_count; i++)
         found |= holds(work->extras[i].before, &work->extras[i].env, which);
     return found;
@@ -182,6 +183,8 @@ static bool fill_rank(const struct node_work *work, const char *const *values, s
         extras = work->extras[rank->local_rank];
     }
     rank->argv = placeholder_fill_words(extras.before, values);
+    if (rank_list_admits(work->config.wrap_ranks.value, rank->rank))
+        words_extend(&rank->argv, placeholder_fill_words(work->wrap, values));
     words_extend(&rank->argv, placeholder_fill_words(work->worker, values));
     for (size_t i = 0; i < rank->argv.count; i++)
         if (placeholder_per_rank(rank->argv.items[i]))

@@ -58,6 +58,7 @@ static bool any_needs_escapes(struct words words, bool (*misreads)(const char *w
 bool work_needs_escapes(const struct node_work *work, bool (*misreads)(const char *word))
 {
     struct words texts = {0};
+    words_extend(&texts, work->wrap);
     for (size_t i = 0; i < work->extras_count; i++) {
         words_extend(&texts, work->extras[i].before);
         for (size_t j = 0; j < work->extras[i].env.count; j++)
@@ -130,6 +131,8 @@ void work_encode(const struct node_work *work, bool escape, struct words *words)
             add_pair(encoder, "--before", escaped(encoder, work->extras[i].before.items[j]));
         encode_env(encoder, &work->extras[i].env);
     }
+    for (size_t i = 0; i < work->wrap.count; i++)
+        add_pair(encoder, "--wrap-word", escaped(encoder, work->wrap.items[i]));
     words_add(words, "--");
     for (size_t i = 0; i < work->worker.count; i++)
         words_add(words, escaped(encoder, work->worker.items[i]));
@@ -177,6 +180,8 @@ static bool decode_word(struct node_work *work, const char *flag, const char *te
         APPEND(work->extras, work->extras_count, (struct rank_extras){0});
     else if (text_equal(flag, "--before") && extras)
         words_add(&extras->before, unescaped(text, escape));
+    else if (text_equal(flag, "--wrap-word"))
+        words_add(&work->wrap, unescaped(text, escape));
     else if (text_equal(flag, "--env") && equals)
         table_set(extras ? &extras->env : &work->env, text_slice(text, (size_t)(equals - text)),
                   unescaped(equals + 1, escape));

@@ -18,6 +18,7 @@
 #include "wishes.h"
 #include "worker_env.h"
 #include "worker_line.h"
+#include "wrap.h"
 
 static bool check_runnable(struct planner *planner)
 {
@@ -56,31 +57,13 @@ static bool add_warnings(struct planner *planner)
 }
 
 static bool (*const steps[])(struct planner *planner) = {
-    check_runnable,
-    names_check,
-    engine_line_check_key,
-    worker_env_inherit,
-    wishes_settle_role,
-    worker_env_read_given,
-    value_table_fill,
-    apply_refusals,
-    wishes_settle_engine,
-    warm_start_settle,
-    worker_env_stand_in_for_torchrun,
-    worker_env_settle,
-    gpus_settle,
-    wishes_settle_master,
-    supervision_settle,
-    worker_env_plan_extras,
-    actions_plan,
-    worker_line_plan,
-    warm_start_plan_watch,
-    head_check_options,
-    add_warnings,
-    worker_env_find_secrets,
-    experiment_plan,
-    recipe_advice_plan,
-    set_twice_check,
+    check_runnable,         names_check,           engine_line_check_key,   worker_env_inherit,
+    wishes_settle_role,     worker_env_read_given, value_table_fill,        apply_refusals,
+    wishes_settle_engine,   wrap_settle,           warm_start_settle,       worker_env_stand_in_for_torchrun,
+    worker_env_settle,      gpus_settle,           wishes_settle_master,    supervision_settle,
+    worker_env_plan_extras, actions_plan,          worker_line_plan,        warm_start_plan_watch,
+    head_check_options,     add_warnings,          worker_env_find_secrets, experiment_plan,
+    recipe_advice_plan,     set_twice_check,
 };
 
 bool plan_build(const struct request *request, struct plan *plan, struct error *error)

@@ -79,7 +79,8 @@ static void probe_mpi(const struct planner *planner, struct engine_request *requ
     struct table search = {0};
     table_set(&search, "PATH", path);
     request->flavor = mpi_flavor(&search);
-    const char *program = request->world->needs_mpi ? file_find_program(plan->worker.items[0], path) : NULL;
+    bool is_ours_to_read = request->world->needs_mpi && !plan_wraps_all(plan);
+    const char *program = is_ours_to_read ? file_find_program(plan->worker.items[0], path) : NULL;
     request->library = program ? mpi_library_of(program) : MPI_LIBRARY_UNKNOWN;
 }
 
@@ -114,7 +115,7 @@ static bool asks_for_stage(const struct planner *planner, const struct engine_re
     const struct config *config = planner->config;
     const struct node_work *work = &planner->plan->work;
     bool picks_devices = work->devices && !text_equal(work->devices, "cpu");
-    if (request->binds || work->extras_count || picks_devices)
+    if (request->binds || work->extras_count || work->wrap.count || picks_devices)
         return true;
     /* The real torchrun takes the rest as flags of its own. */
     if (planner->placement->engine->reach == REACH_RENDEZVOUS)

@@ -204,6 +204,17 @@ static void record_forward(struct recorder *recorder)
         put(recorder->doc, "forward", patterns);
 }
 
+static void record_wrap(struct recorder *recorder)
+{
+    struct words lines = recorder->planner->config->wrap.value;
+    struct doc_node *list = doc_new(DOC_LIST, nowhere);
+    for (size_t i = 0; i < lines.count; i++)
+        doc_append(list, doc_scalar(literal_keep_template(&recorder->literals, lines.items[i]), STYLE_QUOTED,
+                                    nowhere));
+    if (lines.count)
+        put(recorder->doc, "wrap", list);
+}
+
 static void record_flags(struct recorder *recorder)
 {
     const struct config *config = recorder->planner->config;
@@ -301,6 +312,7 @@ bool experiment_plan(struct planner *planner)
     pin_world_size(&recorder);
     record_given_env(&recorder);
     record_forward(&recorder);
+    record_wrap(&recorder);
     record_flags(&recorder);
     if (!record_words(&recorder))
         return false;

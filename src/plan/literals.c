@@ -37,7 +37,8 @@ static const char *with_placeholder_names(const char *text)
 }
 
 /* Cuts the text at the first secret that it holds, and treats the pieces with the secrets after that one. */
-static const char *without_secrets(struct literal_writer *writer, const char *text, size_t first_secret)
+static const char *without_secrets(struct literal_writer *writer, const char *text, size_t first_secret,
+                                   bool is_template)
 {
     for (size_t i = first_secret; i < writer->secrets.count; i++) {
         const char *secret = writer->secrets.items[i];
@@ -45,7 +46,7 @@ static const char *without_secrets(struct literal_writer *writer, const char *te
             continue;
         struct words pieces = text_split(text, secret);
         for (size_t j = 0; j < pieces.count; j++)
-            pieces.items[j] = without_secrets(writer, pieces.items[j], i + 1);
+            pieces.items[j] = without_secrets(writer, pieces.items[j], i + 1, is_template);
         const char *variable = variable_for(writer, secret);
         if (!variable) {
             writer->lost_secret = true;
@@ -54,12 +55,17 @@ static const char *without_secrets(struct literal_writer *writer, const char *te
         table_set(&writer->referred, variable, secret);
         return words_join(pieces, text_format("${env.%s}", variable));
     }
-    return with_placeholder_names(text);
+    return is_template ? text : with_placeholder_names(text);
 }
 
 const char *literal_template(struct literal_writer *writer, const char *text)
 {
-    return without_secrets(writer, text, 0);
+    return without_secrets(writer, text, 0, false);
+}
+
+const char *literal_keep_template(struct literal_writer *writer, const char *template)
+{
+    return without_secrets(writer, template, 0, true);
 }
 
 struct doc_node *literal_node(struct literal_writer *writer, struct value value)

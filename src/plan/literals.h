@@ -14,6 +14,8 @@ struct literal_writer {
 
 /* A template that gives `text`. A secret becomes a reference to its variable, and a placeholder its name. */
 const char *literal_template(struct literal_writer *writer, const char *text);
+/* For what is a template already, and so has only its secrets replaced. */
+const char *literal_keep_template(struct literal_writer *writer, const char *template);
 /* A scalar, or a list of them. */
 struct doc_node *literal_node(struct literal_writer *writer, struct value value);
 

@@ -95,6 +95,7 @@ void plan_rewrite(struct plan *plan, const char *(*change)(const char *text, con
     struct rewriter rewriter = {change, context};
     rewrite_words(rewriter, &plan->argv);
     rewrite_words(rewriter, &plan->worker);
+    rewrite_words(rewriter, &plan->work.wrap);
     rewrite_words(rewriter, &plan->programs);
     rewrite_text(rewriter, &plan->script);
     rewrite_text(rewriter, &plan->watched_folder);

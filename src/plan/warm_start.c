@@ -3,8 +3,11 @@
 #include "trainrun/base/path.h"
 
 /* NULL where one agent is the parent of a node's ranks. */
-static const char *why_cold(const struct placement *placement)
+static const char *why_cold(const struct planner *planner)
 {
+    const struct placement *placement = planner->placement;
+    if (planner->plan->work.wrap.count)
+        return "a rank that is wrapped cannot be forked";
     if (placement->world.needs_mpi)
         return "the worker needs MPI, whose ranks cannot be forked";
     if (!engine_is_external(placement->engine) || placement->world.task_per_node)
@@ -24,7 +27,7 @@ bool warm_start_settle(struct planner *planner)
                HELP(planner->error, "use --warm instead; in a job of one node, --launcher local also works");
     if (config->watch.value && !config->warm.value)
         config->warm = config->watch;
-    const char *why = config->warm.value ? why_cold(placement) : NULL;
+    const char *why = config->warm.value ? why_cold(planner) : NULL;
     if (why) {
         notice_add(&planner->plan->notices, NOTICE_WARNING, "starting cold: %s", why);
         config->warm = (struct config_switch){0};

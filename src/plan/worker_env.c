@@ -186,6 +186,7 @@ struct words worker_env_words_to_search(const struct planner *planner)
 {
     struct words words = {0};
     words_extend(&words, planner->config->typed.rest);
+    words_extend(&words, planner->plan->work.wrap);
     words_extend(&words, planner->plan->worker);
     for (size_t i = 0; i < planner->plan->step_count; i++)
         words_extend(&words, planner->plan->steps[i].argv);

@@ -56,12 +56,13 @@ void worker_line_hand_over(struct planner *planner, bool has_stage)
 }
 
 /* A launch line that was pasted into a recipe would start every rank once per rank. */
-static bool refuse_second_launcher(struct planner *planner)
+static bool refuse_second_launcher(struct planner *planner, const char *role, struct words worker)
 {
     static const char *const other_launchers[] = {
         "torch.distributed.run", "torch.distributed.launch", "mpiexec", "deepspeed", "accelerate", NULL};
     const struct placement *placement = planner->placement;
-    struct words worker = planner->plan->worker;
+    if (!worker.count)
+        return true;
     bool is_module = worker.count > 2 && text_equal(worker.items[1], "-m");
     const char *program = is_module ? worker.items[2] : path_name(worker.items[0]);
     const struct engine *engine = engine_named(program);
@@ -69,8 +70,8 @@ static bool refuse_second_launcher(struct planner *planner)
     if (!launches || placement->engine->execs_worker || placement->no_ranks ||
         placement->world.ranks_per_node == 1)
         return true;
-    FAIL(planner->error, "the worker is the launcher '%s', so each of %d ranks would start a job of its own",
-         program, placement->world.size);
+    FAIL(planner->error, "the %s is the launcher '%s', so each of %d ranks would start a job of its own",
+         role, program, placement->world.size);
     return HELP(planner->error,
                 "run the training script itself, since trainrun starts the ranks; or add --launcher none");
 }
@@ -80,7 +81,10 @@ static void list_needs(struct planner *planner)
     struct plan *plan = planner->plan;
     const struct planned_value *python = table_get(&plan->values, "python");
     struct words worker = plan->worker;
-    words_add(&plan->programs, worker.items[0]);
+    if (plan->work.wrap.count)
+        words_add(&plan->programs, plan->work.wrap.items[0]);
+    if (!plan_wraps_all(plan))
+        words_add(&plan->programs, worker.items[0]);
     if (plan->work.extras_count && plan->work.extras[0].before.count)
         words_add(&plan->programs, plan->work.extras[0].before.items[0]);
     bool interpreted = text_equal(worker.items[0], python->value.text) ||
@@ -97,6 +101,9 @@ static bool plan_without_worker(struct planner *planner)
     struct plan *plan = planner->plan;
     if (!plan->step_count)
         return FAIL(planner->error, "the recipe '%s' gives nothing to run", plan->recipe);
+    if (plan->work.wrap.count)
+        return FAIL(planner->error, "the recipe '%s' has no worker to wrap: its steps are all that it runs",
+                    plan->recipe);
     worker_line_hand_over(planner, false);
     plan->placement.engine = &engine_none;
     plan->work.supervises = false;
@@ -111,7 +118,8 @@ bool worker_line_plan(struct planner *planner)
     worker_env_export_settings(planner);
     if (!plan->worker.count)
         return plan_without_worker(planner);
-    if (!refuse_second_launcher(planner))
+    if (!refuse_second_launcher(planner, "worker", plan->worker) ||
+        !refuse_second_launcher(planner, "wrapper", plan->work.wrap))
         return false;
     if (!plan->placement.is_rank)
         worker_env_drop_stale(planner);

@@ -9,6 +9,10 @@ ROW(env, list, 0, LIST_OF("--env"), .metavar = "NAME=VALUE",
     .help = "Set a variable for the worker, over the recipe's value")
 ROW(forward, list, 0, LIST_OF("--forward"), .metavar = "PATTERN",
     .help = "Send the variables that match to ranks on other hosts")
+ROW(wrap, list, 0, LIST_OF("--wrap"), .metavar = "LINE",
+    .help = "Put these words before each rank's worker, such as a container's or a profiler's")
+ROW(wrap_ranks, text, CONFIG_RECORDED | CONFIG_TRAVELS, LIST_OF("--wrap-ranks"), .metavar = "LIST",
+    .help = "Wrap only these ranks, as in 0,4-7")
 
 ROW(launcher, text, CONFIG_PLACES | CONFIG_RECORDED, LIST_OF("--launcher"), .group = "Placement",
     .help = "What starts the ranks")

@@ -35,6 +35,7 @@ struct node_work {
     struct table env;     /* set for each rank, over trainrun's own variables */
     struct rank_extras *extras;
     size_t extras_count;
+    struct words wrap; /* after a rank's extras, where `config.wrap_ranks` admits it */
     struct words worker;
 };
 

@@ -67,6 +67,12 @@ struct value plan_value(const struct plan *plan, const char *name);
 /* The same for a message. */
 const char *plan_shown(const struct plan *plan, const char *name);
 
+/* Then the worker and its script may exist only inside the wrapper, as in a container. */
+static inline bool plan_wraps_all(const struct plan *plan)
+{
+    return plan->work.wrap.count && !plan->work.config.wrap_ranks.value;
+}
+
 /* Passes every text in the plan through `change`. What the plan shares with a copy of it stays as it was. */
 void plan_rewrite(struct plan *plan, const char *(*change)(const char *text, const void *context),
                   const void *context);

@@ -127,6 +127,9 @@ cJSON *print_as_json(const struct plan *plan)
     json_put(json, "launcher", json_text(shown.placement.engine->name));
     json_put(json, "argv", json_words(shown.argv));
     json_put(json, "worker", json_words(shown.worker));
+    json_put(json, "wrap", json_words(shown.work.wrap));
+    json_put(json, "wrap_ranks",
+             json_text(shown.work.wrap.count ? shown.work.config.wrap_ranks.value : NULL));
     json_put(json, "env", env_json(&shown.env));
     json_put(json, "unset", unset_json(&shown.env));
     json_put(json, "cwd", json_text(shown.cwd));

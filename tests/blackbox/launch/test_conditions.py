@@ -31,7 +31,8 @@ def test_diff_shows_an_edit_a_new_package_and_a_variable(box, checkout):
     box.write("model/t.py", "rate = 2\n")
     box.ok("--record", "two", *words, env={"PYTHONPATH": "site", "NCCL_ALGO": "Ring", "OTHER": 1})
     shown = box.call(["diff", "-rN", "one", "two"]).stdout
-    for line in (r"> \+rate = 2", r'< \s*"torch":\s"2.1.0"', r'> \s*"torch":\s"2.2.0\+cpu"', r'> \s*"NCCL_ALGO":\s"Ring"'):
+    for line in (r"> \+rate = 2", r'< \s*"torch":\s"2.1.0"', r'> \s*"torch":\s"2.2.0\+cpu"',
+                 r'> \s*"NCCL_ALGO":\s"Ring"'):
         assert re.search(f"^{line}", shown, re.M), shown
     one, two = conditions(box, "one"), conditions(box, "two")
     assert (one["has_changes"], two["has_changes"], two["variables"]) == (False, True, {"NCCL_ALGO": "Ring"})

@@ -18,7 +18,7 @@ PLACES = {
     "given_env": {"A": "X"}, "forward": "X", "per_rank": {"before": "env A=X", "env": {"B": "X"}}, "cwd": "X",
     "folders": "X", "clears": "X", "files": [{"path": "X", "text": "X"}, {"path": "j", "json": ["X"]}],
     "steps": {"run": "worker", "output": "X"}, "reads": "X", "writes": "X", "refuse": "X", "warn": "X",
-    "no_rank_env": "X",
+    "no_rank_env": "X", "wrap": "env A=X", "wrap_ranks": "X",
 }
 NO_TEMPLATES = ["version", "description", "extends", "unknown", "abbreviations", "help_option", "takes_script",
                 "imports"]

@@ -40,10 +40,11 @@ static void every_field_arrives(void **state)
     static struct node_work sent = {
         "slurm", 8,      "4(x2)", "a,b",  4,         true,      true,     "n1", "29500",
         "0,1",   true,   "/root", "logs", "records", "warning", "ticket", true, {.counts_processes = false},
-        {0},     extras, 2,       {0}};
+        {0},     extras, 2,       {0},    {0}};
     const char *rank = placeholder_marker(PLACEHOLDER_RANK);
     sent.env = *fake_env(text_format("A=%s B==%%{rank}", rank));
     sent.worker = words_of(text_format("w : --mca ${local_rank} -- 5%% x%s", rank));
+    sent.wrap = words_of(text_format("nsys -o 5%%-%s", rank));
     extras[1] = (struct rank_extras){words_of("numactl -N1"), *fake_env("C=1")};
     static struct node_work arrived;
     struct words words = {0};
@@ -64,6 +65,7 @@ static void every_field_arrives(void **state)
     same_text(sent.ticket, &arrived.ticket);
     assert_string_equal(describe_env(&arrived.env), describe_env(&sent.env));
     assert_string_equal(words_join(arrived.worker, "\n"), words_join(sent.worker, "\n"));
+    assert_string_equal(words_join(arrived.wrap, "\n"), words_join(sent.wrap, "\n"));
     assert_int_equal(arrived.extras_count, 2);
     assert_int_equal(arrived.extras[0].before.count + arrived.extras[0].env.count, 0);
     assert_string_equal(words_join(arrived.extras[1].before, " "), "numactl -N1");
@@ -73,6 +75,7 @@ static void every_field_arrives(void **state)
     /* The options have a test of their own. */
     memcpy(&arrived.config, &sent.config, sizeof sent.config);
     arrived.env = sent.env;
+    arrived.wrap = sent.wrap;
     arrived.worker = sent.worker;
     arrived.extras = sent.extras;
     assert_memory_equal(&arrived, &sent, sizeof sent);

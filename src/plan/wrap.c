@@ -1,0 +1,40 @@
+#include "wrap.h"
+
+#include "trainrun/config/rank_list.h"
+
+static bool read_flags(struct planner *planner, struct words *words)
+{
+    struct words lines = planner->config->wrap.value;
+    struct error *error = planner->error;
+    for (size_t i = 0; i < lines.count; i++) {
+        const struct expr *line = expr_parse_words(lines.items[i], (struct position){0}, error);
+        if (!line || !expr_words(line, &planner->scope, NULL, false, words, error)) {
+            error->message = text_format("--wrap: %s", error->message);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool check_ranks(struct planner *planner)
+{
+    struct config_text ranks = planner->config->wrap_ranks;
+    const struct world *world = &planner->placement->world;
+    int limit = world_size_is_open(world) ? MAX_RANKS : world->size;
+    if (!planner->plan->work.wrap.count)
+        return !config_asked(ranks.origin) ||
+               FAIL(planner->error, "--wrap-ranks needs words to wrap them in") ||
+               HELP(planner->error, "add --wrap LINE");
+    return rank_list_is_below(ranks.value, limit) ||
+           FAIL(planner->error, "%s: '%s' is not a list of ranks from 0 to %d",
+                config_asked(ranks.origin) ? ranks.origin.name : "'wrap_ranks'", ranks.value, limit - 1) ||
+           HELP(planner->error, "write it as in --wrap-ranks 0,2-3");
+}
+
+bool wrap_settle(struct planner *planner)
+{
+    struct words *words = &planner->plan->work.wrap;
+    bool was_read = config_asked(planner->config->wrap.origin) ? read_flags(planner, words)
+                                                               : planner_words(planner, KEY_WRAP, words);
+    return was_read && planner_apply_key(planner, KEY_WRAP_RANKS) && check_ranks(planner);
+}
