@@ -3,7 +3,7 @@ set(data "${CMAKE_INSTALL_DATADIR}")
 
 install(TARGETS trainrun)
 install(DIRECTORY configs/ DESTINATION "${data}/trainrun/recipes" FILES_MATCHING PATTERN "*.yaml" PATTERN "*.py")
-install(FILES configs/recipe.schema.json DESTINATION "${data}/trainrun")
+install(FILES configs/recipe.schema.json configs/config.schema.json DESTINATION "${data}/trainrun")
 install(FILES examples/demo.c examples/torch_resnet.py DESTINATION "${data}/trainrun/examples")
 install(DIRECTORY examples/frameworks DESTINATION "${data}/trainrun/examples" FILES_MATCHING PATTERN "*.py")
 install(FILES README.md LICENSE DESTINATION "${CMAKE_INSTALL_DOCDIR}")

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "defaults.h"
 #include "flags.h"
 #include "target.h"
 #include "torchrun_line.h"
@@ -12,13 +13,14 @@
 #include "trainrun/plan/plan.h"
 #include "trainrun/plan/print.h"
 
-static int use_plan(const struct request *request, const struct plan *plan, struct words typed)
+static int use_plan(const struct request *request, const struct plan *plan, const struct defaults *defaults,
+                    struct words typed)
 {
     const struct config *config = &request->config;
     if (config->check.value)
         return launch_check(plan, &request->machine, request->trainrun);
     if (config->sbatch.value)
-        return mode_sbatch(request, plan, typed);
+        return mode_sbatch(request, plan, defaults, typed);
     if (!config->dry_run.value)
         return launch_plan(request, plan);
     if (text_equal(config->dry_run.value, "json"))
@@ -47,9 +49,10 @@ int mode_run(struct request *request, struct words typed)
         fflush(stdout);
     }
     struct plan plan;
-    if (!plan_build(request, &plan, &error))
+    struct defaults defaults;
+    if (!defaults_read(request, &defaults, &error) || !defaults_plan(&defaults, request, &plan, &error))
         return error_print(&error);
     notice_print_all(notices, config->quiet.value, plan.secrets);
     notice_print_all(plan.notices, config->quiet.value, plan.secrets);
-    return use_plan(request, &plan, typed);
+    return use_plan(request, &plan, &defaults, typed);
 }

@@ -7,6 +7,7 @@
 
 #include "trainrun/plan/plan.h"
 
+#include "defaults.h"
 #include "time_limit.h"
 #include "trainrun/base/arena.h"
 #include "trainrun/base/path.h"
@@ -47,9 +48,9 @@ static int warning_lead(const struct config *config)
 }
 
 /* A job that is warned as it starts would be requeued for ever without training. */
-static bool check_time_limit(const struct config *config, struct error *error)
+static bool check_time_limit(const struct config *config, struct words options, struct error *error)
 {
-    long limit = config->requeue.value ? time_limit_in(config->launcher_arg.value) : 0;
+    long limit = config->requeue.value ? time_limit_in(options) : 0;
     int lead = warning_lead(config);
     if (!limit || limit > lead + SLURM_EARLINESS)
         return true;
@@ -76,7 +77,7 @@ static bool add_resources(struct buffer *out, const struct request *request, con
 {
     const struct world *world = &plan->placement.world;
     const struct config *config = &plan->work.config;
-    buffer_format(out, "#!/bin/sh\n#SBATCH --job-name=%s\n#SBATCH --nodes=%d\n#SBATCH --ntasks-per-node=%d",
+    buffer_format(out, "\n#SBATCH --job-name=%s\n#SBATCH --nodes=%d\n#SBATCH --ntasks-per-node=%d",
                   job_name(request), world->nodes, world->ranks_per_node);
     if (!text_equal(config->devices.value, "cpu"))
         buffer_format(out, "\n#SBATCH --gpus-per-node=%d", world->ranks_per_node);
@@ -112,8 +113,22 @@ static bool refuse_own_placement(const struct config *config, struct error *erro
     return true;
 }
 
+/* The job may find other config files, or edited ones, and must still fit the resources that it asks for. */
+static void add_defaults_as_flags(const struct plan *plan, struct words *command)
+{
+    words_add(command, "--config=none");
+    for (size_t i = 0; i < plan->defaults.count; i++) {
+        const struct option *option = &config_row_named(plan->defaults.entries[i].key)->option;
+        const struct planned_value *given = plan->defaults.entries[i].value;
+        words_add(command, option->type == OPTION_SWITCH
+                               ? option_label(option)
+                               : text_format("%s=%s", option_label(option), value_to_text(given->value)));
+    }
+}
+
 /* The command line, less the flags that this mode has used up. */
-static struct words command_in_job(const struct request *request, struct words typed)
+static struct words command_in_job(const struct request *request, const struct plan *plan,
+                                   bool has_config_files, struct words typed)
 {
     const struct parsed *flags = &request->config.typed;
     bool *used_up = arena_alloc(typed.count, sizeof *used_up);
@@ -121,26 +136,47 @@ static struct words command_in_job(const struct request *request, struct words t
         const struct occurrence *given = &flags->items[i];
         for (size_t j = 0; j < given->word_count; j++)
             used_up[given->first_word + j] =
-                text_index(given->flag, LIST_OF("--sbatch", "--launcher-arg")) >= 0;
+                text_index(given->flag, LIST_OF("--sbatch", "--launcher-arg")) >= 0 ||
+                (has_config_files && text_equal(given->flag, "--config"));
     }
     struct words command = {0};
     words_add(&command, request->trainrun);
+    if (has_config_files)
+        add_defaults_as_flags(plan, &command);
     for (size_t i = 0; i < typed.count; i++)
         if (!used_up[i])
             words_add(&command, typed.items[i]);
     return command;
 }
 
-int mode_sbatch(const struct request *request, const struct plan *plan, struct words typed)
+/* A job must not go on to train in the wrong environment. `set -e` would also reach into what a line sources.
+ */
+static void print_setup(struct words lines)
+{
+    for (size_t i = 0; i < lines.count; i++)
+        if (*text_trim(lines.items[i]))
+            printf("{\n%s\n} || exit\n", text_trim(lines.items[i]));
+}
+
+int mode_sbatch(const struct request *request, const struct plan *plan, const struct defaults *defaults,
+                struct words typed)
 {
     struct buffer header = {0};
+    struct words options = {0};
     struct error error;
+    /* sbatch takes the last of an option, so the flags beat the defaults. */
+    words_extend(&options, defaults->sbatch_options);
+    words_extend(&options, request->config.launcher_arg.value);
     if (!add_resources(&header, request, plan, &error) || !refuse_own_placement(&request->config, &error) ||
-        !check_time_limit(&request->config, &error) ||
+        !check_time_limit(&request->config, options, &error) ||
+        !add_launcher_args(&header, defaults->sbatch_options, &error) ||
         !add_launcher_args(&header, request->config.launcher_arg.value, &error))
         return error_print(&error);
-    printf("%s\n\n# A job submitted from inside another job's step inherits this.\nunset SLURM_STEP_ID "
+    /* `module` and `conda` are functions, which only bash inherits. */
+    printf("#!%s%s\n\n", defaults->sbatch_setup.count ? "/bin/bash" : "/bin/sh", buffer_text(&header));
+    print_setup(defaults->sbatch_setup);
+    printf("# A job submitted from inside another job's step inherits this.\nunset SLURM_STEP_ID "
            "SLURM_STEPID\nexec %s\n",
-           buffer_text(&header), quote_command(command_in_job(request, typed)));
+           quote_command(command_in_job(request, plan, defaults->has_files, typed)));
     return 0;
 }

@@ -14,6 +14,8 @@ int mode_complete(struct words words, const struct table *env);
 int mode_run(struct request *request, struct words typed);
 
 struct plan;
-int mode_sbatch(const struct request *request, const struct plan *plan, struct words typed);
+struct defaults;
+int mode_sbatch(const struct request *request, const struct plan *plan, const struct defaults *defaults,
+                struct words typed);
 
 #endif

@@ -87,6 +87,9 @@ static bool refuse_repeats(const struct request *request, struct error *error)
 /* A script may have any flag of its own, so there only those that would place the job are suspect. */
 static bool looks_misplaced(const struct request *request, const char *flag)
 {
+    /* Half of all workers have one. */
+    if (text_equal(flag, "--config"))
+        return false;
     if (!request->target)
         return options_find(flags_table(), text_replace(flag, "_", "-")) &&
                !options_last(&request->typed, "help");

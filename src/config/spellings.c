@@ -110,7 +110,7 @@ static bool is_torchruns_line(const struct config *config)
 {
     for (const struct config_row *row = config_rows; row->option.name; row++)
         if (row->traits & (CONFIG_SUPERVISES | CONFIG_PLACES) && !(row->traits & CONFIG_OF_TORCHRUN) &&
-            !(row->traits & CONFIG_MODE) && config_asked(config_origin_of(config, row)))
+            !(row->traits & CONFIG_MODE) && config_origin_of(config, row).layer >= LAYER_VARIABLE)
             return false;
     return config_flag_with(config, CONFIG_RESTATED | CONFIG_RENDEZVOUS);
 }

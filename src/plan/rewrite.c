@@ -104,6 +104,7 @@ void plan_rewrite(struct plan *plan, const char *(*change)(const char *text, con
     rewrite_text(rewriter, &plan->work.record_folder);
     rewrite_text(rewriter, &plan->work.warning_file);
     rewrite_env(rewriter, &plan->env);
+    rewrite_env(rewriter, &plan->skipped_defaults);
     rewrite_values(rewriter, &plan->values);
     rewrite_ranks(rewriter, &plan->ranks);
     rewrite_actions(rewriter, plan);

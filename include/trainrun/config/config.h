@@ -6,8 +6,8 @@
 #include "trainrun/base/bounds.h"
 #include "trainrun/recipe/recipe.h"
 
-/* Weakest first. */
-enum config_layer { LAYER_NONE, LAYER_DEFAULT, LAYER_RECIPE, LAYER_VARIABLE, LAYER_FLAG };
+/* Weakest first. LAYER_SHARED is a `defaults` key's, from a config file or a recipe. */
+enum config_layer { LAYER_NONE, LAYER_DEFAULT, LAYER_SHARED, LAYER_RECIPE, LAYER_VARIABLE, LAYER_FLAG };
 
 struct config_origin {
     enum config_layer layer;
@@ -64,6 +64,7 @@ enum config_trait {
     CONFIG_RENDEZVOUS = 1 << 8,    /* describes torchrun's rendezvous */
     CONFIG_RESTATED = 1 << 9,      /* torchrun has it too, but gets it from the plan, not as it was typed */
     CONFIG_NO_VARIABLE = 1 << 10,  /* torchrun does not read it from PET_NAME, as it does its others */
+    CONFIG_SHARED = 1 << 11,       /* may stand under `defaults` */
     /* Such a flag may be abbreviated. */
     CONFIG_OF_TORCHRUN = CONFIG_TORCHRUN_TOO | CONFIG_TORCHRUN_ONLY | CONFIG_RESTATED,
 };
@@ -77,11 +78,11 @@ struct config_row {
 /* Ends with a NULL name. */
 extern const struct config_row config_rows[];
 
-/* Only a flag or its variable asks for something. A default or a recipe's value never makes a launch fail for
- * being there. */
+/* trainrun's default or a recipe's value asks for nothing, so it never makes a launch fail for being there.
+ * A shared default is taken away again where it would. */
 static inline bool config_asked(struct config_origin origin)
 {
-    return origin.layer >= LAYER_VARIABLE;
+    return origin.layer >= LAYER_VARIABLE || origin.layer == LAYER_SHARED;
 }
 
 /* The table for the parser, the help and completion. `launchers` are the choices of --launcher. */

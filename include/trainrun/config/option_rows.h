@@ -14,14 +14,14 @@ ROW(wrap, list, 0, LIST_OF("--wrap"), .metavar = "LINE",
 ROW(wrap_ranks, text, CONFIG_RECORDED | CONFIG_TRAVELS, LIST_OF("--wrap-ranks"), .metavar = "LIST",
     .help = "Wrap only these ranks, as in 0,4-7")
 
-ROW(launcher, text, CONFIG_PLACES | CONFIG_RECORDED, LIST_OF("--launcher"), .group = "Placement",
-    .help = "What starts the ranks")
+ROW(launcher, text, CONFIG_PLACES | CONFIG_RECORDED | CONFIG_SHARED, LIST_OF("--launcher"),
+    .group = "Placement", .help = "What starts the ranks")
 ROW(launcher_arg, list, CONFIG_PLACES, LIST_OF("--launcher-arg"), .metavar = "WORD", .takes_flags = true,
     .help = "One more word for the engine, or for sbatch")
 ROW(mpi, switch, CONFIG_PLACES | CONFIG_RECORDED, LIST_OF("--mpi"), .help = "The worker needs MPI")
-ROW(hosts, text, CONFIG_PLACES, LIST_OF("--hosts"), .metavar = "LIST",
+ROW(hosts, text, CONFIG_PLACES | CONFIG_SHARED, LIST_OF("--hosts"), .metavar = "LIST",
     .help = "Hosts, as in a:4,b:4 or node[1-4]")
-ROW(hostfile, text, CONFIG_PLACES, LIST_OF("--hostfile"), .metavar = "FILE",
+ROW(hostfile, text, CONFIG_PLACES | CONFIG_SHARED, LIST_OF("--hostfile"), .metavar = "FILE",
     .help = "Hosts, in Open MPI's, Hydra's or plain form")
 ROW(node_rank, int, CONFIG_PLACES | CONFIG_RESTATED, LIST_OF("--node-rank", "--node_rank"),
     BETWEEN(0, MAX_HOSTS - 1), .help = "Start only this node's ranks")
@@ -35,34 +35,35 @@ ROW(no_rank_env, switch, CONFIG_PLACES | CONFIG_RECORDED, LIST_OF("--no-rank-env
     .help = "Start one process that is no rank, and may start its own")
 ROW(devices, text, CONFIG_PLACES | CONFIG_RECORDED, LIST_OF("--devices"), .metavar = "LIST|cpu",
     .help = "Use only these of the visible devices")
-ROW(bind, text, CONFIG_PLACES | CONFIG_RECORDED | CONFIG_TRAVELS, LIST_OF("--bind"),
+ROW(bind, text, CONFIG_PLACES | CONFIG_RECORDED | CONFIG_TRAVELS | CONFIG_SHARED, LIST_OF("--bind"),
     .choices = LIST_OF("none", "numa", "cores"), .help = "Keep each rank on CPUs near its device")
 
-ROW(log_dir, text, CONFIG_SUPERVISES | CONFIG_TORCHRUN_TOO, LIST_OF("--log-dir", "--log_dir"),
+ROW(log_dir, text, CONFIG_SUPERVISES | CONFIG_TORCHRUN_TOO | CONFIG_SHARED, LIST_OF("--log-dir", "--log_dir"),
     .metavar = "DIR", .group = "Supervision", .help = "Keep a log per rank and attempt, and a record")
-ROW(tag_output, switch, CONFIG_SUPERVISES, LIST_OF("--tag-output"), .help = "Start each line with its rank")
-ROW(timestamps, switch, CONFIG_SUPERVISES, LIST_OF("--timestamps"),
+ROW(tag_output, switch, CONFIG_SUPERVISES | CONFIG_SHARED, LIST_OF("--tag-output"),
+    .help = "Start each line with its rank")
+ROW(timestamps, switch, CONFIG_SUPERVISES | CONFIG_SHARED, LIST_OF("--timestamps"),
     .help = "Start each line of the logs with the time")
-ROW(show_ranks, text, CONFIG_SUPERVISES, LIST_OF("--show-ranks"), .metavar = "LIST",
+ROW(show_ranks, text, CONFIG_SUPERVISES | CONFIG_SHARED, LIST_OF("--show-ranks"), .metavar = "LIST",
     .help = "Show only these ranks' output, as in 0,4-7")
-ROW(stdin_rank, int, CONFIG_SUPERVISES, LIST_OF("--stdin-rank"), BETWEEN(0, MAX_RANKS), .shown_default = "0",
-    .help = "The rank that reads stdin")
-ROW(grace, seconds, CONFIG_SUPERVISES, LIST_OF("--grace"), SECONDS_FROM(0), .shown_default = "30",
-    .help = "Time from a request to stop until SIGKILL")
-ROW(max_restarts, int, CONFIG_SUPERVISES | CONFIG_WHOLE_NODE | CONFIG_TORCHRUN_TOO,
+ROW(stdin_rank, int, CONFIG_SUPERVISES | CONFIG_SHARED, LIST_OF("--stdin-rank"), BETWEEN(0, MAX_RANKS),
+    .shown_default = "0", .help = "The rank that reads stdin")
+ROW(grace, seconds, CONFIG_SUPERVISES | CONFIG_SHARED, LIST_OF("--grace"), SECONDS_FROM(0),
+    .shown_default = "30", .help = "Time from a request to stop until SIGKILL")
+ROW(max_restarts, int, CONFIG_SUPERVISES | CONFIG_WHOLE_NODE | CONFIG_TORCHRUN_TOO | CONFIG_SHARED,
     LIST_OF("--max-restarts", "--max_restarts"), BETWEEN(0, 1e6), .shown_default = "0",
     .help = "Start the ranks again after a failure")
-ROW(hang_timeout, seconds, CONFIG_SUPERVISES | CONFIG_WHOLE_NODE, LIST_OF("--hang-timeout"),
+ROW(hang_timeout, seconds, CONFIG_SUPERVISES | CONFIG_WHOLE_NODE | CONFIG_SHARED, LIST_OF("--hang-timeout"),
     SECONDS_FROM(0.001), .help = "Stop the job when no rank has printed for this long")
-ROW(fit_batch, switch, CONFIG_SUPERVISES | CONFIG_WHOLE_NODE, LIST_OF("--fit-batch"),
+ROW(fit_batch, switch, CONFIG_SUPERVISES | CONFIG_WHOLE_NODE | CONFIG_SHARED, LIST_OF("--fit-batch"),
     .help = "Out of GPU memory, go on with a smaller batch and more accumulation")
-ROW(min_nodes, int, CONFIG_SUPERVISES | CONFIG_WHOLE_NODE, LIST_OF("--min-nodes"), BETWEEN(1, MAX_HOSTS),
-    .help = "When Slurm loses a node, go on with a spare, or with at least N")
-ROW(warm, switch, CONFIG_SUPERVISES | CONFIG_WHOLE_NODE, LIST_OF("--warm"),
+ROW(min_nodes, int, CONFIG_SUPERVISES | CONFIG_WHOLE_NODE | CONFIG_SHARED, LIST_OF("--min-nodes"),
+    BETWEEN(1, MAX_HOSTS), .help = "When Slurm loses a node, go on with a spare, or with at least N")
+ROW(warm, switch, CONFIG_SUPERVISES | CONFIG_WHOLE_NODE | CONFIG_SHARED, LIST_OF("--warm"),
     .help = "Import a Python script's libraries once on each node, and fork the ranks")
 ROW(watch, switch, CONFIG_SUPERVISES | CONFIG_WHOLE_NODE, LIST_OF("--watch"),
     .help = "Start warm, and run again when a Python file is saved, or on Enter")
-ROW(requeue, switch, CONFIG_SUPERVISES, LIST_OF("--requeue"),
+ROW(requeue, switch, CONFIG_SUPERVISES | CONFIG_SHARED, LIST_OF("--requeue"),
     .help = "On Slurm's warning, let the ranks checkpoint, then requeue")
 
 ROW(dry_run, text, CONFIG_MODE, LIST_OF("--dry-run"), .choices = LIST_OF("sh", "json"), .bare = "sh",
@@ -73,6 +74,8 @@ ROW(sbatch, switch, CONFIG_MODE | CONFIG_PLACES, LIST_OF("--sbatch"),
     .help = "Print a Slurm batch script for this command")
 ROW(record, text, 0, LIST_OF("--record"), .metavar = "DIR",
     .help = "Save the plan and a recipe that repeats the run")
+ROW(config_file, text, 0, LIST_OF("--config"), .metavar = "FILE|none",
+    .help = "Take the defaults from this file, in place of the site's and yours")
 ROW(list, switch, CONFIG_MODE, LIST_OF("--list"), .help = "List the recipes")
 ROW(show, text, CONFIG_MODE, LIST_OF("--show"), .metavar = "RECIPE", .help = "Print a recipe")
 ROW(sysroot, text, 0, LIST_OF("--sysroot"), .metavar = "DIR",

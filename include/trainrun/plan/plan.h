@@ -54,6 +54,9 @@ struct plan {
         const char *reason, *fix; /* NULL unless a recipe would suit the bare script better */
     } advice;
 
+    /* The shared defaults: those that apply, as in `values`, and the others, each with the reason. */
+    struct table defaults, skipped_defaults;
+
     const char *log_root, *record_root; /* --log-dir and --record */
     struct doc_node *experiment;        /* the recipe that repeats this run, where it is recorded */
     struct words secrets;

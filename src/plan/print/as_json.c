@@ -84,6 +84,16 @@ static cJSON *supervision_json(const struct plan *plan)
     return values.count ? add_values(cJSON_CreateObject(), &values) : cJSON_CreateNull();
 }
 
+static cJSON *defaults_json(const struct plan *plan)
+{
+    cJSON *json = add_values(cJSON_CreateObject(), &plan->defaults),
+          *skipped = cJSON_AddObjectToObject(json, "skipped");
+    for (size_t i = 0; i < plan->skipped_defaults.count; i++)
+        json_put(skipped, plan->skipped_defaults.entries[i].key,
+                 json_text(plan->skipped_defaults.entries[i].value));
+    return json;
+}
+
 static void add_actions(cJSON *json, const struct plan *plan)
 {
     cJSON *files = cJSON_AddObjectToObject(json, "files");
@@ -135,6 +145,7 @@ cJSON *print_as_json(const struct plan *plan)
     json_put(json, "cwd", json_text(shown.cwd));
     add_values(json, &shown.values);
     json_put(json, "supervision", supervision_json(&shown));
+    json_put(json, "defaults", defaults_json(&shown));
     json_put(json, "hosts", hosts_json(&shown.placement));
     json_put(json, "vendor", json_text(shown.vendor));
     json_put(json, "ranks", ranks_json(&shown));

@@ -61,6 +61,12 @@ static void add_comments(struct buffer *out, const struct plan *plan)
     if (supervision.count)
         buffer_add(out, "# supervision\n");
     add_values(out, &supervision);
+    if (plan->defaults.count || plan->skipped_defaults.count)
+        buffer_add(out, "# shared defaults\n");
+    add_values(out, &plan->defaults);
+    for (size_t i = 0; i < plan->skipped_defaults.count; i++)
+        buffer_format(out, "#   %s is skipped: %s\n", plan->skipped_defaults.entries[i].key,
+                      quote_one_line(placeholder_show(plan->skipped_defaults.entries[i].value)));
     buffer_add(out, "set -e\n");
 }
 
