@@ -21,7 +21,7 @@ const char *python_folder_create(const struct config *config)
 {
     if (!config->warm.value && config->hang_timeout.value <= 0)
         return NULL;
-    const char *root = getenv("TMPDIR") && *getenv("TMPDIR") ? path_absolute(getenv("TMPDIR")) : "/tmp";
+    const char *named = getenv("TMPDIR"), *root = named && *named ? path_absolute(named) : "/tmp";
     const char *folder = mkdtemp(text_copy(path_normalize(path_join(root, "trainrun-XXXXXX"))));
     bool is_whole = folder;
     for (const struct builtin_helper *helper = recipe_helpers; is_whole && helper->name; helper++)

@@ -28,7 +28,7 @@ static bool add_host(struct roster *roster, const char *name, int slots, struct 
 {
     const size_t *known = table_get(&roster->places, name);
     size_t place = known ? *known : roster->hosts.count;
-    if (!known) {
+    if (place >= roster->hosts.count) {
         if (place == MAX_HOSTS)
             return FAIL(error, "more hosts than the limit of %d", MAX_HOSTS);
         table_set(&roster->places, name, memcpy(NEW(size_t), &place, sizeof place));

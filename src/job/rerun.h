@@ -11,6 +11,6 @@ struct rerun;
 struct rerun *rerun_new(const char *folder, struct relay_ends *ends, struct screen *screen);
 /* `status` is the last run's. Returns 0 when it is time for the next, or else the signal that ends the watch.
  */
-int rerun_await(struct rerun *rerun, int status);
+int rerun_await(struct rerun *self, int status);
 
 #endif

@@ -95,10 +95,11 @@ def start_up_code_is_users() -> str | None:
 
 
 def other_threads() -> list[str]:
-    names = []
+    # In a PID namespace without its own /proc, getpid gives another number.
+    names, own = [], os.readlink("/proc/self")
     for thread in os.listdir("/proc/self/task"):
         with contextlib.suppress(OSError), open(f"/proc/self/task/{thread}/comm") as file:
-            names += [file.read().strip()] if int(thread) != os.getpid() else []
+            names += [file.read().strip()] if thread != own else []
     return [name for name in names if name not in HARMLESS_THREADS]
 
 
