@@ -45,6 +45,9 @@ static bool check_text(const char *name, const char *text, struct error *error)
     struct hosts hosts;
     if (!*text)
         return FAIL(error, "'%s' is empty", name) || HELP(error, "write null to take a default back");
+    if (text_equal(name, "launcher") && text_equal(text, "none"))
+        return FAIL(error, "'none' cannot be a default, since every job would be one process") ||
+               HELP(error, "give it as a flag, or as the 'launcher' of a recipe that drives all its devices");
     if (text_equal(name, "show_ranks") && !rank_list_is_below(text, MAX_RANKS))
         return FAIL(error, "'show_ranks': '%s' is not a list of ranks", text) ||
                HELP(error, "write it as in 0,2-3");
@@ -93,6 +96,16 @@ static bool read_values(const struct doc_node *map, struct table *values, struct
     return true;
 }
 
+/* The job takes its counts from Slurm, so these would change the experiment. */
+static bool sizes_the_job(const char *option)
+{
+    for (const char *const *start = LIST_OF("-N", "-n", "-G", "--nodes", "--ntasks", "--gpus"); *start;
+         start++)
+        if (text_starts_with(option, *start))
+            return true;
+    return text_starts_with(option, "--gres") && strstr(option, "gpu");
+}
+
 /* Both --account=ml and "-A ml" are usual. */
 static bool read_sbatch_options(const struct doc_node *node, struct words *words, struct error *error)
 {
@@ -105,6 +118,13 @@ static bool read_sbatch_options(const struct doc_node *node, struct words *words
         if (*option != '-' || !text_equal(quote_one_line(option), option))
             return FAIL_AT(error, node->where, "'%s' is not an option of sbatch", quote_one_line(option)) ||
                    HELP(error, "write each as in --account=ml");
+        if (strstr(option, " -"))
+            return FAIL_AT(error, node->where, "'%s' holds several options", option) ||
+                   HELP(error, "make each an item of a list");
+        if (sizes_the_job(option))
+            return FAIL_AT(error, node->where, "'%s' would change the size of every job", option) ||
+                   HELP(error,
+                        "-N and -n give the counts; --constraint or --partition can choose a kind of GPU");
         if (option[length] == ' ')
             WORDS_ADD(words, text_slice(option, length), text_trim(option + length));
         else
@@ -129,7 +149,8 @@ static bool holds_only_comments(const struct source *source)
 {
     struct words lines = text_split(source->text, "\n");
     for (size_t i = 0; i < lines.count; i++)
-        if (*text_trim(lines.items[i]) && *text_trim(lines.items[i]) != '#')
+        if (text_index(text_trim(text_slice(lines.items[i], strcspn(lines.items[i], "#"))),
+                       LIST_OF("", "---")) < 0)
             return false;
     return true;
 }

@@ -153,9 +153,12 @@ static struct words command_in_job(const struct request *request, const struct p
  */
 static void print_setup(struct words lines)
 {
-    for (size_t i = 0; i < lines.count; i++)
-        if (*text_trim(lines.items[i]))
-            printf("{\n%s\n} || exit\n", text_trim(lines.items[i]));
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *line = text_trim(lines.items[i]);
+        bool is_comment = *line == '#' && !strchr(line, '\n');
+        if (*line && !is_comment)
+            printf("{\n%s\n} || exit\n", line);
+    }
 }
 
 int mode_sbatch(const struct request *request, const struct plan *plan, const struct defaults *defaults,

@@ -86,7 +86,7 @@ static const char *fit_to_keep(const char *changes, struct words known_secrets)
 {
     struct words secrets = {0};
     words_extend(&secrets, known_secrets);
-    secret_add_assignments(changes, &secrets);
+    secret_add_from_code(changes, &secrets);
     changes = secret_hide(changes, secrets);
     if (strlen(changes) <= LONGEST_CHANGES)
         return changes;

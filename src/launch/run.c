@@ -73,6 +73,13 @@ const char *run_describe(const struct plan *plan)
 {
     bool several = plan->ranks.count && plan->work.supervises;
     const char *values[PLACEHOLDER_COUNT] = {[PLACEHOLDER_TICKET] = plan->work.ticket ? "<ticket>" : NULL};
-    return text_format("%s%s", several ? text_format("%zu x ", plan->ranks.count) : "",
-                       prepare_show_command(placeholder_fill_words(plan->argv, values), plan->secrets));
+    const char *line = prepare_show_command(placeholder_fill_words(plan->argv, values), plan->secrets);
+    const char *wrapped = plan->work.wrap.count ? plan->work.config.wrap_ranks.value : NULL;
+    if (!several)
+        return line;
+    /* The line is the first rank's, which may have no wrapper. */
+    return text_format(
+        "%zu x %s%s", plan->ranks.count, line,
+        wrapped ? text_format(" (%s wraps rank %s)", placeholder_show(plan->work.wrap.items[0]), wrapped)
+                : "");
 }

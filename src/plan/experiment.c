@@ -1,5 +1,7 @@
 #include "experiment.h"
 
+#include <string.h>
+
 #include "literals.h"
 #include "settings.h"
 #include "trainrun/base/path.h"
@@ -204,13 +206,31 @@ static void record_forward(struct recorder *recorder)
         put(recorder->doc, "forward", patterns);
 }
 
+/* Quotes may cut a secret into pieces, which no search of the line would find. */
+static bool disguises_a_secret(const struct recorder *recorder, const char *line)
+{
+    const char *words = words_join(recorder->planner->plan->work.wrap, " ");
+    const char *unquoted = text_replace(text_replace(line, "'", ""), "\"", "");
+    for (size_t i = 0; i < recorder->literals.secrets.count; i++) {
+        const char *secret = recorder->literals.secrets.items[i];
+        const char *bare = text_replace(text_replace(secret, "'", ""), "\"", "");
+        if (strstr(words, secret) && strstr(unquoted, bare) && !strstr(line, secret))
+            return true;
+    }
+    return false;
+}
+
 static void record_wrap(struct recorder *recorder)
 {
     struct words lines = recorder->planner->config->wrap.value;
     struct doc_node *list = doc_new(DOC_LIST, nowhere);
-    for (size_t i = 0; i < lines.count; i++)
-        doc_append(list, doc_scalar(literal_keep_template(&recorder->literals, lines.items[i]), STYLE_QUOTED,
-                                    nowhere));
+    for (size_t i = 0; i < lines.count; i++) {
+        bool is_lost = disguises_a_secret(recorder, lines.items[i]);
+        const char *line =
+            is_lost ? SECRET_HIDDEN : literal_keep_template(&recorder->literals, lines.items[i]);
+        recorder->literals.lost_secret |= is_lost;
+        doc_append(list, doc_scalar(line, STYLE_QUOTED, nowhere));
+    }
     if (lines.count)
         put(recorder->doc, "wrap", list);
 }
@@ -261,7 +281,7 @@ static void ask_for_secret(struct recorder *recorder, const char *variable, cons
     enum { FINGERPRINTS = 4093 };
     add_refusal(recorder, text_format("env.%s == None", variable),
                 text_format("set %s: the run used it, and a record holds no secret", variable));
-    if (secret_judge(variable, value) == SECRET_PERHAPS)
+    if (secret_judge(variable, value) == SECRET_PERHAPS || table_get(&recorder->literals.by_chance, variable))
         add_refusal(
             recorder,
             text_format("checksum(env.%s) %% %d != %u", variable, FINGERPRINTS,

@@ -53,6 +53,8 @@ static const char *without_secrets(struct literal_writer *writer, const char *te
             return words_join(pieces, SECRET_HIDDEN);
         }
         table_set(&writer->referred, variable, secret);
+        if (secret_is_everyday(secret) && !table_get(&writer->in_words, secret))
+            table_set(&writer->by_chance, variable, "");
         return words_join(pieces, text_format("${env.%s}", variable));
     }
     return is_template ? text : with_placeholder_names(text);

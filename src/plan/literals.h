@@ -7,9 +7,10 @@
 struct literal_writer {
     const struct table *env;
     struct words secrets;
-    struct table in_words; /* from secret_find_in_words */
-    struct table referred; /* the variables that stand in for a secret so far, each with its value */
-    bool lost_secret;      /* one that no variable can stand in for was left out */
+    struct table in_words;  /* from secret_find_in_words */
+    struct table referred;  /* the variables that stand in for a secret so far, each with its value */
+    struct table by_chance; /* those of them whose value may only happen to stand in the text */
+    bool lost_secret;       /* one that no variable can stand in for was left out */
 };
 
 /* A template that gives `text`. A secret becomes a reference to its variable, and a placeholder its name. */

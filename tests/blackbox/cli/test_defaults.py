@@ -87,7 +87,7 @@ def test_a_default_may_complete_the_flags_and_never_hides_their_error(box):
 
 
 def test_a_batch_script_holds_the_options_the_setup_and_the_defaults_as_flags(box, site):
-    box.write(USER, "defaults: {requeue: true}\nsbatch: {options: --time=1:00:00, setup: 'false # no such module'}")
+    box.write(USER, "defaults: {requeue: true}\nsbatch: {options: --time=1:00:00, setup: ['# one', 'false # two']}")
     script = box.ok("--sbatch", "--launcher-arg=--account=mine", "-n", 2, "--", "w").stdout
     assert script.startswith("#!/bin/bash\n") and "#SBATCH --signal=B:USR1@90\n" in script
     assert "#SBATCH --account=ml\n#SBATCH -p main\n#SBATCH --time=1:00:00\n#SBATCH --account=mine\n" in script
@@ -109,6 +109,10 @@ def test_a_batch_script_holds_the_options_the_setup_and_the_defaults_as_flags(bo
     ("defaults: 5", "1:11", "'defaults'"),
     ("grace: 60", "1:1", "unknown key 'grace'"),
     ("sbatch:\n  options: [account=ml]", "2:12", "not an option of sbatch"),
+    ("sbatch:\n  options: -A ml -p gpu", "2:12", "several options"),
+    ("sbatch:\n  options: [--nodes=4]", "2:12", "the size of every job"),
+    ("sbatch:\n  options: ['--gres=gpu:8']", "2:12", "the size of every job"),
+    ("defaults:\n  launcher: none", "2:13", "one process"),
     ("sbatch: [--account=ml]", "1:9", "'sbatch'"),
     ("sbatch:\n  setup: {a: b}", "2:10", "'setup'"),
     ("defaults:\n\tgrace: 1", "2:1", "tab"),
@@ -120,7 +124,7 @@ def test_a_bad_file_gives_its_line_and_starts_nothing(box, text, place, message)
 
 
 @pytest.mark.parametrize("content, values", [
-    (b"", {}), (b"# defaults: {grace: 1}\n", {}), (b"defaults:\nsbatch:\n", {}),
+    (b"", {}), (b"---\n# defaults: {grace: 1}\n", {}), (b"defaults:\nsbatch:\n", {}),
     (b"\xef\xbb\xbfdefaults:\r\n  grace: 1\r\n", {"grace": 1}), ("defaults: {warm: no}".encode("utf-16"), {}),
 ])
 def test_everyday_forms_are_read(box, content, values):

@@ -53,10 +53,12 @@ def test_outside_git_the_checksum_shows_an_edit(box):
 def test_the_changes_are_limited_and_hold_no_secret(box, checkout):
     box.write("model/t.py", 'import os\nos.environ["HF_TOKEN"] = "hf_LEAK123def456"\nlogin = dict(password="LEAK-1")\n'
                             'url = "pg://me:LEAK@h/db"\nknown = "my-LEAK"\nconfig = {"api_key": "LEAK-2"}\n'
+                            'WANDB_KEY: str = "LEAK123def456xyz"\nsecret    = "LEAK 3"\npassword = config\n'
                             'eos_token = "</s>"\n' + "# filler\n" * 200000)
     box.ok("--record", "rec", "--dir", "model", "--", "true", env={"MY_SECRET": "my-LEAK", "NCCL_AUTH": "LEAK"})
     changes = (box.path / "rec/changes.diff").read_text()
-    assert changes.count("<hidden>") == 5 and "LEAK" not in changes and '+eos_token = "</s>"\n' in changes
+    assert changes.count("<hidden>") == 7 and "LEAK" not in changes
+    assert '+password = config\n+eos_token = "</s>"\n' in changes
     assert changes.endswith("# filler\n[cut at 1 MiB]\n") and len(changes) < 2**20 + 20
     assert conditions(box)["variables"] == {"NCCL_AUTH": "<hidden>"}
 

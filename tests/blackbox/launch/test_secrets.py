@@ -52,6 +52,7 @@ def test_ordinary_text_is_left_alone(box):
 
 @pytest.mark.parametrize("name, value, other", [
     ("DATASET_KEY", "imagenet-1k", "imagenet-21k"), ("DB", "pg://me:pw@h/one", "pg://me:pw@h/two"),
+    ("FORWARD_PASS", "fused", "naive"), ("DATASET_KEY", "ImageNet1000Classes", "cifar"),
 ])
 def test_what_may_be_a_setting_is_hidden_and_must_not_change(box, name, value, other):
     box.ok("--log-dir", "rec", "--env", f"{name}={value}", "--", "printenv", name)
@@ -61,7 +62,7 @@ def test_what_may_be_a_setting_is_hidden_and_must_not_change(box, name, value, o
     assert f"set {name}" in box.refused("rec/experiment.yaml")
 
 
-@pytest.mark.parametrize("name, value", [("HF_TOKEN", KEY), ("DB_PASS", "letmein"), ("API_KEY", "12345")])
+@pytest.mark.parametrize("name, value", [("HF_TOKEN", KEY), ("DB_PASSWORD", "letmein"), ("API_KEY", "12345")])
 def test_a_credential_may_be_renewed(box, name, value):
     box.ok("--log-dir", "rec", "--env", f"{name}={value}", "--", "sh", "-c", f"echo =${name}=")
     assert f"={value}=" not in stored(box) and "checksum(" not in stored(box)
@@ -75,6 +76,12 @@ def test_a_credential_may_be_renewed(box, name, value):
     (["--password", "two words"], "two words", "PASSWORD"),
     (["postgres://u:pw@h/db"], "postgres://u:pw@h/db", "URL"),
     (["--db", "postgres://u:pw@h/db?ssl=1"], "postgres://u:pw@h/db?ssl=1", "DB"),
+    ([f"https://{KEY}@h/x"], f"https://{KEY}@h/x", "URL"),
+    ([f"--env=HF_TOKEN={KEY}"], KEY, "HF_TOKEN"),
+    (["--env", f"A=1,HF_TOKEN={KEY},B=2"], KEY, "HF_TOKEN"),
+    (["go --password hunter22 --fast"], "hunter22", "PASSWORD"),
+    (["go pg://u:pw@h/db --fast"], "pg://u:pw@h/db", "URL"),
+    (['{"api_key": "sk-letmein"}'], "sk-letmein", "API_KEY"),
 ])
 def test_a_secret_among_the_words_is_hidden_and_asked_for(box, words, secret, place):
     done, variable = box.ok("--log-dir", "rec", "--", "echo", *words), f"TRAINRUN_SECRET_{place}"
@@ -92,9 +99,14 @@ def test_also_as_a_recipes_option_and_twice_under_one_flag(box):
     assert box.ok("rec/experiment.yaml", env=env).stdout == "a --secret b --secret c\n"
 
 
+def test_a_weak_password_that_is_also_a_word_of_the_command_must_not_change(box):
+    box.ok("--record", "rec", "--", "echo", "--split", "train", env={"POSTGRES_PASSWORD": "train"})
+    assert "had another value" in box.refused("rec/experiment.yaml", env={"POSTGRES_PASSWORD": "valid"})
+
+
 def test_a_url_around_a_variables_secret_needs_only_that_variable(box):
-    box.ok("--record", "rec", "--", "echo", "pg://me:letmein@h/db", env={"DB_PASS": "letmein"})
-    assert box.ok("rec/experiment.yaml", env={"DB_PASS": "renewed"}).stdout == "pg://me:renewed@h/db\n"
+    box.ok("--record", "rec", "--", "echo", "pg://me:let-me-in@h/db", env={"DB_PASSWORD": "let-me-in"})
+    assert box.ok("rec/experiment.yaml", env={"DB_PASSWORD": "renewed"}).stdout == "pg://me:renewed@h/db\n"
 
 
 def test_and_in_the_logs_behind_an_engine(box):
@@ -105,6 +117,8 @@ def test_and_in_the_logs_behind_an_engine(box):
 
 def test_a_models_own_flags_are_no_secrets(box):
     words = ["--metric_key", "eval/loss", "--eos-token", "</s>", "--use_auth_token", "train.py", "--two_pass", "greedy",
-             "--password_file", "/run/pw", "--cache_key", "runs/resnet50imagenet1k/last.pt", "https://example.org/a@b"]
+             "--password_file", "/run/pw", "--cache_key", "runs/resnet50imagenet1k/last.pt", "https://example.org/a@b",
+             "--target_key", "ImageNet1000Classes", "--no-password", "train.csv", "login(password=config.password)",
+             "ssh://git@example.org/a"]
     box.ok("--record", "rec", "--", "echo", *words)
     assert box.ok("rec/experiment.yaml").stdout.split() == words

@@ -71,6 +71,16 @@ def test_a_secret_in_it_is_hidden(box):
     assert box.ok("rec/experiment.yaml", env={"TRAINRUN_SECRET_HF_TOKEN": "new"}).stdout == "new\n"
 
 
+def test_one_that_quotes_cut_apart_is_not_stored(box):
+    box.ok("--record", "rec", "--wrap", """env DB_PASSWORD='it'"'"'s-mine'""", "--", "true")
+    assert "mine" not in "".join(path.read_text() for path in (box.path / "rec").iterdir())
+    assert "a record holds none" in box.refused("rec/experiment.yaml")
+
+
+def test_the_launch_line_tells_of_a_wrapper_that_the_first_rank_lacks(box):
+    assert "2 x true (nice wraps rank 1)\n" in box.ok("-n", 2, "--wrap", "nice", "--wrap-ranks", 1, "--", "true").stderr
+
+
 def test_wrapped_ranks_start_cold(box):
     box.write("t.py", "import os\nprint(os.environ['W'])")
     done = box.ok("-n", 2, "--warm", "--wrap", "env W=w", "t.py")
