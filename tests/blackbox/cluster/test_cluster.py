@@ -218,7 +218,7 @@ def test_check_visits_every_node(cluster):
     assert done.returncode == 1
     assert "node1: no problem found" in done.stdout and "node2: problem: cannot read the data" in done.stdout
     cluster.ok("touch", "/dev/shm/shard", host="node2")
-    assert "ready to launch" in cluster.ok("salloc", *TWO_BY_TWO, TRAINRUN, "--check", "r.yaml")
+    assert "ready to launch" in cluster.ok("salloc", *TWO_BY_TWO, "-w", "node[1-2]", TRAINRUN, "--check", "r.yaml")
     assert box.records() == []
 
 
@@ -226,7 +226,8 @@ def test_logs_and_outcomes_of_both_nodes_share_one_folder(cluster):
     cluster.batch(["--log-dir", "logs", "--", "sh", "-c", "echo $RANK"], *TWO_BY_TWO)
     logs = cluster.box.path / "logs"
     assert [(logs / f"rank-{rank}.attempt-0.log").read_text() for rank in range(4)] == ["0\n", "1\n", "2\n", "3\n"]
-    assert sorted(path.name for path in logs.glob("*.json")) == ["outcome.json", "outcome.rank-2.json", "plan.json"]
+    assert sorted(path.name for path in logs.glob("*.json")) == [
+        "conditions.json", "outcome.json", "outcome.rank-2.json", "plan.json"]
 
 
 def test_timestamps_reach_the_logs_of_the_second_node(cluster):

@@ -45,7 +45,9 @@ def run_line(cluster, line, launcher):
     box, nodes = cluster.box, int(value_of(line, "nnodes") or 1)
     words = [str(launcher), *(word.replace("/opt/x", str(box.path)) for word in line["args"])]
     env = {name: value for name, value in line["env"].items() if not name.startswith("SLURM_")}
-    request = [f"--nodes={nodes}", "--ntasks-per-node=1", "--gpus-per-node=4", "--cpus-per-task=8"]
+    # The lines meet on node1, which may still be finishing the last job.
+    request = [f"--nodes={nodes}", f"--nodelist=node[1-{nodes}]",
+               "--ntasks-per-node=1", "--gpus-per-node=4", "--cpus-per-task=8"]
     if line["where"] == "srun-task-per-node":
         cluster.ok("srun", *request, *words, env=env)
     elif "SLURM_JOB_ID" in line["env"]:
