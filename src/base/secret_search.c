@@ -83,12 +83,17 @@ struct table secret_find_in_words(struct words words)
     struct table found = {0};
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i], *before = i ? words.items[i - 1] : "";
+        bool has_parts = strpbrk(word, "=: ");
+        /* Most words are flags and small numbers, and every launch comes through here. */
+        if (!has_parts && (*word == '-' || strlen(word) < SECRET_SHORTEST))
+            continue;
         size_t name_length = strspn(word, NAME_BYTES "+");
         if (word[name_length] == '=')
             note_value(as_variable(word, name_length), word + name_length + 1, &found);
         else if (*word != '-' && *before == '-' && !strchr(before, '='))
             note_value(as_variable(before, strlen(before)), word, &found);
-        secret_find_in_text(word, &found);
+        if (has_parts)
+            secret_find_in_text(word, &found);
     }
     return found;
 }
