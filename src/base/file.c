@@ -46,11 +46,6 @@ bool file_is_folder(const char *path)
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-static int compare_words(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 struct words file_list(const char *folder)
 {
     struct words names = {0};
@@ -61,8 +56,7 @@ struct words file_list(const char *folder)
         if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
             words_add(&names, text_copy(entry->d_name));
     closedir(stream);
-    if (names.count)
-        qsort(names.items, names.count, sizeof *names.items, compare_words);
+    words_sort(names);
     return names;
 }
 

@@ -1,5 +1,8 @@
 #include "trainrun/base/words.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "trainrun/base/arena.h"
 #include "trainrun/base/buffer.h"
 
@@ -36,4 +39,15 @@ char *words_join(struct words words, const char *separator)
         buffer_add(&joined, words.items[i]);
     }
     return joined.data;
+}
+
+static int compare_words(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void words_sort(struct words words)
+{
+    if (words.count)
+        qsort(words.items, words.count, sizeof *words.items, compare_words);
 }

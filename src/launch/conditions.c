@@ -1,8 +1,6 @@
 #include "conditions.h"
 
-#include <stdlib.h>
 #include <string.h>
-#include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -29,9 +27,8 @@ static const char *start_time(void)
 static cJSON *hosts_json(const struct plan *plan)
 {
     struct words names = hosts_names(plan->placement.world.hosts);
-    struct utsname machine;
-    if (!names.count && uname(&machine) == 0)
-        words_add(&names, text_copy(machine.nodename));
+    if (!names.count)
+        words_add(&names, machine_host_name());
     return json_words(names);
 }
 
@@ -42,18 +39,12 @@ static const char *script_checksum(const struct plan *plan)
     return text ? text_format("%08x", text_hash(text)) : NULL;
 }
 
-static int by_name(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static cJSON *variables_json(struct words secrets)
 {
     struct table env = env_from(environ);
     struct words names = table_keys(&env);
     cJSON *json = cJSON_CreateObject();
-    if (names.count)
-        qsort(names.items, names.count, sizeof *names.items, by_name);
+    words_sort(names);
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i], *value = env_get(&env, name);
         if (text_starts_with(name, "NCCL_") || text_starts_with(name, "CUDA_") ||
@@ -96,13 +87,13 @@ static const char *fit_to_keep(const char *changes, struct words known_secrets)
 
 struct conditions conditions_gather(const struct plan *plan)
 {
-    const char *folder = record_model_folder(plan);
-    const char *changes = git_commit(folder) ? git_changes(folder, clock_now() + PATIENCE_SECONDS) : NULL;
+    const char *folder = record_model_folder(plan), *commit = git_commit(folder);
+    const char *changes = commit ? git_changes(folder, clock_now() + PATIENCE_SECONDS) : NULL;
     cJSON *json = cJSON_CreateObject();
     json_put(json, "start_time", json_text(start_time()));
     json_put(json, "job_id", json_text(plan->placement.surroundings.job_id));
     json_put(json, "hosts", hosts_json(plan));
-    json_put(json, "git_commit", json_text(git_commit(folder)));
+    json_put(json, "git_commit", json_text(commit));
     json_put(json, "has_changes", changes ? json_value(value_bool(*changes)) : json_text(NULL));
     json_put(json, "script_checksum", json_text(script_checksum(plan)));
     json_put(json, "variables", variables_json(plan->secrets));

@@ -20,6 +20,8 @@ void words_extend(struct words *words, struct words more);
 void words_add_list(struct words *words, const char *const *list);
 #define WORDS_ADD(words, ...) words_add_list((words), LIST_OF(__VA_ARGS__))
 bool words_contain(struct words words, const char *word);
+/* In place, by bytes. */
+void words_sort(struct words words);
 char *words_join(struct words words, const char *separator);
 
 #endif
