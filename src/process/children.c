@@ -67,11 +67,17 @@ bool children_in_group(pid_t group)
     return can_wait_for(P_PGID, group);
 }
 
-/* /proc only offers candidates, as it may belong to another PID namespace. Asking waitid about each is also
- * far cheaper than reading its parent from a file. */
+/* That of another PID namespace lists some of our children's numbers by chance, and not the others. */
+static bool proc_is_ours(void)
+{
+    char own[16] = "";
+    return readlink("/proc/self", own, sizeof own - 1) > 0 && strtol(own, NULL, 10) == getpid();
+}
+
+/* Asking waitid about each process is far cheaper than reading its parent from a file. */
 static bool visit_listed(void (*visit)(pid_t, void *), void *context)
 {
-    DIR *processes = opendir("/proc");
+    DIR *processes = proc_is_ours() ? opendir("/proc") : NULL;
     if (!processes)
         return false;
     bool found = false;

@@ -217,7 +217,8 @@ def test_an_idle_job_never_wakes_us(box):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("proc", [["--mount-proc"], []], ids=["own proc", "foreign proc"])
+@pytest.mark.parametrize("proc", [["--mount-proc"], [], ["--mount-proc", "unshare", "--pid", "--fork"]],
+                         ids=["own proc", "foreign proc", "foreign proc with the first few of our pids"])
 def test_as_pid_1_it_reaps_restarts_and_stops(box, proc):
     # LeakSanitizer needs a /proc that matches.
     job = Job(box, """
@@ -234,7 +235,9 @@ def test_as_pid_1_it_reaps_restarts_and_stops(box, proc):
     """, "--max-restarts", 1, through=["unshare", "--map-root-user", "--pid", "--fork", "--kill-child", *proc],
               env={"ASAN_OPTIONS": "detect_leaks=0"})
     job.ready()
-    [first] = [pid for pid in map(int, filter(str.isdigit, os.listdir("/proc"))) if is_child(pid, job.process.pid)]
+    first = job.process.pid
+    for _ in range(1 + proc.count("unshare")):
+        [first] = [pid for pid in map(int, filter(str.isdigit, os.listdir("/proc"))) if is_child(pid, first)]
     os.kill(first, signal.SIGTERM)
     assert job.finish() == 143
 
