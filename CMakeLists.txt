@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.16)
 project(trainrun VERSION 0.1.0 DESCRIPTION "Launcher for training jobs" LANGUAGES C)
 
+option(TRAINRUN_STATIC "Link a binary that needs no library; fetches cJSON and libyaml" OFF)
+option(TRAINRUN_FETCH "Fetch and compile cJSON or libyaml where it is missing" OFF)
 option(TRAINRUN_DEVELOPER "Build the tests and treat warnings as errors" OFF)
 option(TRAINRUN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(TRAINRUN_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
@@ -16,7 +18,14 @@ set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # Libraries outside the system's folders, as in a conda prefix, are still found once installed.
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+# A wheel's files go where they would in a prefix, and pip makes the environment that prefix.
+if(SKBUILD)
+  set(CMAKE_INSTALL_BINDIR "${SKBUILD_SCRIPTS_DIR}")
+  set(CMAKE_INSTALL_DATAROOTDIR "${SKBUILD_DATA_DIR}/share")
+endif()
 include(GNUInstallDirs)
+# Before our warnings, which are not for the libraries' code.
+include(scripts/libraries.cmake)
 
 add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes)
 if(TRAINRUN_DEVELOPER)
@@ -30,20 +39,6 @@ endif()
 if(TRAINRUN_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
-
-function(require_library target header library package)
-  find_path(${target}_INCLUDE_DIR ${header})
-  find_library(${target}_LIBRARY ${library})
-  if(NOT ${target}_INCLUDE_DIR OR NOT ${target}_LIBRARY)
-    message(FATAL_ERROR "${header} or lib${library} is missing. Install the package ${package}, "
-                        "or name a prefix that has it with -DCMAKE_PREFIX_PATH=DIR.")
-  endif()
-  add_library(${target} UNKNOWN IMPORTED)
-  set_target_properties(${target} PROPERTIES IMPORTED_LOCATION "${${target}_LIBRARY}"
-                                             INTERFACE_INCLUDE_DIRECTORIES "${${target}_INCLUDE_DIR}")
-endfunction()
-require_library(CJSON cjson/cJSON.h cjson libcjson-dev)
-require_library(YAML yaml.h yaml libyaml-dev)
 
 function(add_part name)
   add_library(${name} STATIC ${ARGN})
@@ -74,6 +69,10 @@ target_link_options(trainrun PRIVATE LINKER:--as-needed)
 
 add_executable(simulated_agents EXCLUDE_FROM_ALL scripts/simulated_agents.c)
 target_link_libraries(simulated_agents PRIVATE trainrun_core)
+
+if(TRAINRUN_STATIC)
+  target_link_options(trainrun PRIVATE -static)
+endif()
 
 add_subdirectory(examples)
 include(scripts/install.cmake)

@@ -1,6 +1,11 @@
 # The examples sit beside the trainrun binary, which looks for them there.
 configure_file(torch_resnet.py "${PROJECT_BINARY_DIR}/examples/torch_resnet.py" COPYONLY)
 
+# The demo is tied to this machine's MPI, and a static build is for any machine.
+if(TRAINRUN_STATIC)
+  return()
+endif()
+
 # The demo must use the MPI whose mpirun will start it. Debian chooses the default mpicc and the default
 # mpirun separately, so with two MPIs installed they can differ.
 find_program(MPI_RUN mpirun NO_CMAKE_PATH NO_CMAKE_ENVIRONMENT_PATH)

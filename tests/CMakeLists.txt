@@ -15,7 +15,10 @@ if(TRAINRUN_FUZZ)
 endif()
 
 set(TRAINRUN_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python that has pytest, PyYAML and jsonschema")
-require_library(CMOCKA cmocka.h cmocka libcmocka-dev)
+import_library(CMOCKA cmocka.h cmocka)
+if(NOT TARGET CMOCKA)
+  message(FATAL_ERROR "The tests need cmocka. Install the package libcmocka-dev.")
+endif()
 
 file(GLOB units CONFIGURE_DEPENDS unit/*/test_*.c)
 foreach(source IN LISTS units)

@@ -43,14 +43,14 @@ static bool send_packet(const struct warm *warm, const char *text, const int *de
     union {
         char bytes[CMSG_SPACE(3 * sizeof(int))];
         struct cmsghdr header;
-    } control = {.header = {.cmsg_len = CMSG_LEN(count * sizeof(int)),
+    } control = {.header = {.cmsg_len = (socklen_t)CMSG_LEN(count * sizeof(int)),
                             .cmsg_level = SOL_SOCKET,
                             .cmsg_type = SCM_RIGHTS}};
     memcpy(CMSG_DATA(&control.header), descriptors, count * sizeof(int));
     struct msghdr message = {.msg_iov = &(struct iovec){(char *)text, strlen(text)},
                              .msg_iovlen = 1,
                              .msg_control = control.bytes,
-                             .msg_controllen = CMSG_SPACE(count * sizeof(int))};
+                             .msg_controllen = (socklen_t)CMSG_SPACE(count * sizeof(int))};
     return sendmsg(warm->socket, &message, MSG_NOSIGNAL) >= 0;
 }
 

@@ -2,12 +2,12 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "stacks.h"
 #include "trainrun/base/env.h"
+#include "trainrun/base/file.h"
 #include "trainrun/base/number.h"
 #include "trainrun/base/path.h"
 
@@ -83,7 +83,7 @@ static void write_rank(FILE *file, const struct rank_plan *rank, int attempt, co
 int warm_request_write(struct rank_plans ranks, int attempt, const char *stack_folder)
 {
     const char *why;
-    int descriptor = memfd_create("request", MFD_CLOEXEC);
+    int descriptor = file_in_memory();
     FILE *file = descriptor < 0 ? NULL : fdopen(dup(descriptor), "w");
     if (file) {
         struct words head = {0};

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "trainrun/base/buffer.h"
@@ -136,6 +137,13 @@ bool file_make_folders(const char *folder, struct error *error)
         *slash = '/';
     }
     return true;
+}
+
+int file_in_memory(void)
+{
+    /* glibc 2.17 has neither the function nor its flag. */
+    enum { CLOSE_ON_EXEC = 1 };
+    return (int)syscall(SYS_memfd_create, "trainrun", CLOSE_ON_EXEC);
 }
 
 bool file_write_all(int descriptor, const char *bytes, size_t length)

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <linux/mempolicy.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -11,6 +10,8 @@
 #include "cpu_mask.h"
 
 enum { MAX_NODES = 1024, WORD_BITS = sizeof(unsigned long) * CHAR_BIT };
+/* From the kernel's headers, which a compiler for musl may not see. */
+enum { MPOL_PREFERRED = 1 };
 
 static int set_cpus(const struct binding *binding)
 {

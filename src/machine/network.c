@@ -9,12 +9,12 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include "probe.h"
+#include "trainrun/base/placeholder.h"
 
 enum { ROUTE_INTERFACE = 0, ROUTE_DESTINATION = 1, ROUTE_METRIC = 6, ROUTE_MASK = 7 };
 
@@ -79,9 +79,7 @@ int network_free_port(bool fixed_range, int ranks, int *hold)
     /* The neighbours of an ephemeral port may go to any connection. */
     fixed_range |= ranks > 1;
     /* Other machines may be picking for a job here, and know nothing of our holds. */
-    unsigned start = 0;
-    if (fixed_range && getrandom(&start, sizeof start, GRND_NONBLOCK) != sizeof start)
-        start = (unsigned)getpid();
+    unsigned start = (unsigned)(placeholder_entropy() >> 16);
     int result = -EADDRINUSE;
     for (unsigned i = 0; i < FIXED_PORT_COUNT && result == -EADDRINUSE; i++) {
         result = try_port(

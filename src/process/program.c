@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -115,7 +114,7 @@ const char *program_answer(struct words argv)
 const char *program_answer_by(struct words argv, double kill_at)
 {
     enum { LONGEST_ANSWER = 4 * 1024 * 1024 };
-    int answer = memfd_create("answer", MFD_CLOEXEC);
+    int answer = file_in_memory();
     if (answer < 0)
         return NULL;
     sigset_t before;

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <sys/signalfd.h>
+#include <time.h>
 
 #include "trainrun/base/arena.h"
 #include "trainrun/base/text.h"

@@ -54,6 +54,9 @@ static bool redirect(int source, int stream)
         return true;
     if (source == SPAWN_NOTHING)
         source = open("/dev/null", O_RDWR | O_CLOEXEC);
+    /* A root folder may hold no /dev. */
+    if (source < 0)
+        source = file_in_memory();
     return dup2(source, stream) >= 0;
 }
 

@@ -38,6 +38,16 @@ def box(tmp_path):
     sandbox.close()
 
 
+@pytest.fixture
+def open_box():
+    """Unlike pytest's folders, this one is open to another user."""
+    with tempfile.TemporaryDirectory(prefix="trainrun-install-") as folder:
+        os.chmod(folder, 0o755)
+        sandbox = Sandbox(Path(folder))
+        yield sandbox
+        sandbox.close()
+
+
 @pytest.fixture(scope="module")
 def testbed():
     folder = tempfile.mkdtemp(prefix="trainrun-cluster-")

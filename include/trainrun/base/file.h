@@ -25,6 +25,8 @@ bool file_cannot_run(const char *name, int code, struct error *error);
 /* 0 if `folder` could be created and written in, else an errno value. Changes nothing. */
 int file_folder_problem(const char *folder);
 bool file_make_folders(const char *folder, struct error *error);
+/* A descriptor for a new file with no path, which exec closes; -1 with errno set. */
+int file_in_memory(void);
 bool file_write_all(int descriptor, const char *bytes, size_t length);
 /* Makes the folder, then replaces the file atomically. */
 bool file_replace(const char *path, const char *text, struct error *error);

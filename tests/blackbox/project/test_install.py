@@ -2,21 +2,17 @@
 
 import json
 import os
-import pwd
 import re
 import shutil
-import tempfile
 from pathlib import Path
 
 import pytest
 
-from support import ROOT, Sandbox
+from building import UNOPTIMISED, as_nobody, build, clone, must
+from support import ROOT
 
 pytestmark = pytest.mark.heavy
 
-LONG = 600
-# For the routes whose binary only has to start.
-UNOPTIMISED = "-DCMAKE_BUILD_TYPE=None"
 SHARED_FILES = [
     "trainrun/recipes/resnet50.yaml", "trainrun/recipe.schema.json", "trainrun/examples/torch_resnet.py",
     "bash-completion/completions/trainrun", "doc/trainrun/README.md", "doc/trainrun/docs/install.md",
@@ -24,37 +20,8 @@ SHARED_FILES = [
 
 
 @pytest.fixture
-def box():
-    """Unlike pytest's folders, this one is open to another user."""
-    with tempfile.TemporaryDirectory(prefix="trainrun-install-") as folder:
-        os.chmod(folder, 0o755)
-        sandbox = Sandbox(Path(folder))
-        yield sandbox
-        sandbox.close()
-
-
-def must(box, *command, **options):
-    done = box.call(command, timeout=LONG, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-def clone(box):
-    """Clone a repository of the working tree, so that changes not yet committed are tested too."""
-    origin = box.path / "origin"
-    shutil.copytree(ROOT, origin, ignore=lambda folder, names: [
-        name for name in names if folder == str(ROOT) and name.startswith((".git", "build")) and name != ".gitignore"])
-    for words in (["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=", "commit", "-m", "Test"]):
-        must(box, "git", *words, cwd=origin)
-    must(box, "git", "clone", origin.as_uri(), "checkout")
-    shutil.rmtree(origin)
-    return box.path / "checkout"
-
-
-def build(box, source, *options):
-    must(box, "cmake", "-S", source, "-B", source / "build", *options)
-    must(box, "cmake", "--build", source / "build", "--parallel", os.cpu_count())
-    return source / "build"
+def box(open_box):
+    return open_box
 
 
 def install(box, source, *options):
@@ -65,9 +32,8 @@ def install(box, source, *options):
 
 
 def check_installation(box, prefix):
-    trainrun, nobody = prefix / "bin/trainrun", pwd.getpwnam("nobody")
-    os.chown(box.env["HOME"], nobody.pw_uid, nobody.pw_gid)
-    for user in ({}, dict(user=nobody.pw_uid, group=nobody.pw_gid, extra_groups=[])):
+    trainrun = prefix / "bin/trainrun"
+    for user in ({}, as_nobody(box)):
         plan = json.loads(must(box, trainrun, "--dry-run=json", "resnet50", "-n", 8, **user))
         assert plan["argv"][:3] == ["horovodrun", "-np", "8"]
         output = must(box, trainrun, "-n", 2, "demo", **user)
@@ -141,7 +107,7 @@ def test_the_source_archive_holds_the_tracked_files_and_builds(box):
 def test_a_missing_library_names_its_package(box, present, package):
     done = box.call(["cmake", "-S", ROOT, "-B", "build", f"-DCMAKE_FIND_ROOT_PATH={box.path}",
                      "-DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY", f"-D{present}_INCLUDE_DIR=/usr/include"])
-    assert done.returncode != 0 and package in done.stderr
+    assert done.returncode != 0 and package in done.stderr and "-DTRAINRUN_FETCH=ON" in done.stderr
 
 
 @pytest.mark.parametrize("missing, package", [("MPI", "libopenmpi-dev"), ("ZLIB", "zlib1g-dev")])
