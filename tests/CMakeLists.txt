@@ -52,9 +52,11 @@ foreach(source IN LISTS suites)
 endforeach()
 if(NOT TRAINRUN_SANITIZE)
   # Again on the newer Slurm, less the tests that cross nodes by ssh and most of those that wait for PyTorch.
-  foreach(name slurm_requests cluster one_job cluster_random_faults)
+  foreach(source cluster/test_slurm_requests cluster/test_cluster cluster/test_one_job
+                 cluster/test_cluster_random_faults status/test_from_the_login_host)
+    string(REGEX REPLACE ".*/test_" "" name "${source}")
     add_test(NAME blackbox.${name}.slurm24
-             COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/blackbox/cluster/test_${name}.py"
+             COMMAND ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/blackbox/${source}.py"
                      -k "sbatch and not restarts or not (hosts or habana or openmpi or hydra or horovod or pytorch)")
     set_tests_properties(blackbox.${name}.slurm24 PROPERTIES TIMEOUT 1200
                          ENVIRONMENT "TRAINRUN_BINARY=$<TARGET_FILE:trainrun>;TRAINRUN_TEST_SLURM=24.11")

@@ -3,7 +3,8 @@
 #include <signal.h>
 
 #include "ranks.h"
-#include "stacks.h"
+#include "trainrun/agent/inquiry.h"
+#include "trainrun/agent/python_folder.h"
 #include "trainrun/base/arena.h"
 #include "trainrun/machine/cgroup.h"
 #include "trainrun/process/children.h"
@@ -55,7 +56,7 @@ static void enter(struct agent *agent, enum phase phase, double seconds)
 
 const char *agent_stack_folder(const struct agent_setup *setup)
 {
-    return setup->work->config.hang_timeout.value > 0 ? setup->python_folder : NULL;
+    return python_folder_serves_stacks(setup->work, setup->ranks) ? setup->python_folder : NULL;
 }
 
 struct agent *agent_new(const struct agent_setup *setup)
@@ -129,12 +130,12 @@ void agent_inspect(struct agent *agent)
 {
     struct rank_result *ranks = agent->ranks.items;
     if (agent->phase != PHASE_WARMING) {
-        stacks_collect(agent->ranks.stack_folder, ranks, agent->result.count);
+        inquiry_collect_stacks(ranks, agent->result.count, true);
         return;
     }
     /* The ranks are all where their imports are. */
     struct rank_result server = {ranks[0].rank, .state = RANK_RUNNING, .pid = warm_server(agent->warm)};
-    stacks_collect(agent->ranks.stack_folder, &server, 1);
+    inquiry_collect_stacks(&server, 1, true);
     for (size_t i = 0; i < agent->result.count; i++)
         ranks[i].stack = server.stack;
 }

@@ -9,7 +9,9 @@
 #include "trainrun/base/file.h"
 #include "trainrun/base/notice.h"
 #include "trainrun/base/path.h"
+#include "trainrun/process/program.h"
 
+/* Unlike file_replace, it does not wait for the disk. */
 static bool write_file(const char *path, const char *text)
 {
     FILE *file = fopen(path, "wxe");
@@ -17,19 +19,32 @@ static bool write_file(const char *path, const char *text)
     return file && fclose(file) == 0 && written;
 }
 
-const char *python_folder_create(const struct config *config)
+/* For --stacks alone, PYTHONPATH is changed only where Python is the first to see it, and puts it back. */
+bool python_folder_serves_stacks(const struct node_work *work, struct rank_plans ranks)
 {
-    if (!config->warm.value && config->hang_timeout.value <= 0)
+    if (work->config.hang_timeout.value > 0)
+        return true;
+    for (size_t i = 0; i < ranks.count; i++)
+        if (!work->record_folder || !program_is_python(ranks.items[i].argv.items[0]))
+            return false;
+    return true;
+}
+
+const char *python_folder_create(const struct node_work *work, struct rank_plans ranks)
+{
+    const struct config *config = &work->config;
+    if (!config->warm.value && !python_folder_serves_stacks(work, ranks))
         return NULL;
-    const char *named = getenv("TMPDIR"), *root = named && *named ? path_absolute(named) : "/tmp";
+    const char *root = file_temporary_root();
     const char *folder = mkdtemp(text_copy(path_normalize(path_join(root, "trainrun-XXXXXX"))));
     bool is_whole = folder;
     for (const struct builtin_helper *helper = recipe_helpers; is_whole && helper->name; helper++)
         is_whole = !helper->is_agents || write_file(path_join(folder, helper->name), helper->text);
     if (is_whole)
         return folder;
-    notice("warning: cannot write in '%s': %s; so %s", root, strerror(errno),
-           config->warm.value ? "the ranks start cold" : "a hang's report may lack Python's stacks");
+    if (config->warm.value || config->hang_timeout.value > 0)
+        notice("warning: cannot write in '%s': %s; so %s", root, strerror(errno),
+               config->warm.value ? "the ranks start cold" : "a hang's report may lack Python's stacks");
     python_folder_remove(folder);
     return NULL;
 }

@@ -139,6 +139,19 @@ bool file_make_folders(const char *folder, struct error *error)
     return true;
 }
 
+const char *file_link_target(const char *path)
+{
+    char target[PATH_MAX];
+    ssize_t length = readlink(path, target, sizeof target);
+    return length > 0 ? text_slice(target, (size_t)length) : NULL;
+}
+
+const char *file_temporary_root(void)
+{
+    const char *named = getenv("TMPDIR");
+    return named && *named ? path_absolute(named) : "/tmp";
+}
+
 int file_in_memory(void)
 {
     /* glibc 2.17 has neither the function nor its flag. */

@@ -55,11 +55,7 @@ static bool has_part_ending(const char *name, const char *const *words)
 
 static bool speaks_of_secrets(const char *name)
 {
-    for (const char *const *word = LIST_OF("SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL"); *word;
-         word++)
-        if (strstr(name, *word))
-            return true;
-    return false;
+    return text_contains_any(name, LIST_OF("SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL"));
 }
 
 bool secret_signs_credential(const char *name)

@@ -107,6 +107,14 @@ bool text_ends_with(const char *text, const char *suffix)
     return length >= wanted && strcmp(text + length - wanted, suffix) == 0;
 }
 
+bool text_contains_any(const char *text, const char *const *pieces)
+{
+    for (; *pieces; pieces++)
+        if (strstr(text, *pieces))
+            return true;
+    return false;
+}
+
 int text_index(const char *text, const char *const *list)
 {
     for (int i = 0; list && list[i]; i++)

@@ -20,7 +20,10 @@ bool flags_check_modes(const struct config *config, struct error *error)
             return FAIL(error, "%s and %s cannot be used together", mode, origin.name);
         mode = origin.name;
     }
-    if (config->typed.rest.count && (config->list.value || config->show.value))
+    if (config->status.value && config->typed.rest.count != 1 && !config->help.value)
+        return FAIL(error, "--status takes one run folder") ||
+               HELP(error, "write it last, as in --status runs, or --status=json runs");
+    if (config->typed.rest.count && (config->list.value || config->show.value || config->stacks.value))
         return FAIL(error, "%s takes no word '%s'", mode, config->typed.rest.items[0]);
     return true;
 }

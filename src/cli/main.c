@@ -2,7 +2,6 @@
 #include "modes.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -15,13 +14,13 @@
 #include "trainrun/launch/job_query.h"
 #include "trainrun/launch/launch.h"
 #include "trainrun/node/stage.h"
+#include "trainrun/status/status.h"
 
 static const char *own_path(const char *invoked_as, const struct table *env)
 {
-    char path[PATH_MAX];
-    ssize_t length = readlink("/proc/self/exe", path, sizeof path);
-    if (length > 0)
-        return text_slice(path, (size_t)length);
+    const char *path = file_link_target("/proc/self/exe");
+    if (path)
+        return path;
     const char *found = file_find_program(invoked_as, env_get(env, "PATH"));
     return path_absolute(found ? found : invoked_as);
 }
@@ -29,11 +28,13 @@ static const char *own_path(const char *invoked_as, const struct table *env)
 static int run(const char *invoked_as, struct words typed)
 {
     struct table env = env_from(environ);
-    /* These two are for programs, and have no place among the options. */
+    /* These three are for programs, and have no place among the options. */
     if (text_equal(typed.items[0], STAGE_FLAG))
         return launch_stage((struct words){typed.items + 1, typed.count - 1}, &env);
     if (text_equal(typed.items[0], "--complete"))
         return mode_complete((struct words){typed.items + 1, typed.count - 1}, &env);
+    if (text_equal(typed.items[0], STATUS_NODE_FLAG) && typed.count == 2)
+        return status_show_stacks_of_node(typed.items[1]);
 
     struct request request = {
         .machine.env = &env, .trainrun = own_path(invoked_as, &env), .show_job = job_query_text};
@@ -51,6 +52,10 @@ static int run(const char *invoked_as, struct words typed)
         return mode_list(&env);
     if (config->show.value)
         return mode_show(config->show.value, &env);
+    if (config->status.value)
+        return status_show(config->typed.rest.items[0], text_equal(config->status.value, "json"));
+    if (config->stacks.value)
+        return status_show_stacks(config->stacks.value, request.trainrun);
     return mode_run(&request, typed);
 }
 

@@ -4,12 +4,13 @@
 
 #include "blame.h"
 #include "crew.h"
-#include "hang.h"
 #include "outcome.h"
+#include "progress.h"
 #include "report.h"
 #include "rerun.h"
 #include "trainrun/base/file.h"
 #include "trainrun/base/secret.h"
+#include "trainrun/job/hang.h"
 #include "trainrun/output/output.h"
 #include "trainrun/process/clock.h"
 #include "trainrun/process/loop.h"
@@ -22,6 +23,7 @@ struct attempts {
     struct relay_ends ends;
     struct coordinator coordinator;
     struct crew *crew;
+    struct progress progress;
     int earlier;        /* the attempts that the run's folder held before a requeue or a re-run */
     bool out_of_memory; /* by the latest report */
 };
@@ -220,7 +222,12 @@ static double before_wait(void *context, struct pollfd *polls, size_t *count)
     *count += POLL_CREW;
     if (self->crew->is_suspended(self->crew))
         return NEVER;
-    return awaits_idle(self) ? 0 : clock_earlier(deadline, self->coordinator.deadline);
+    if (awaits_idle(self))
+        return 0;
+    double next_look =
+        progress_update(&self->progress, self->job, self->earlier + self->coordinator.attempt.number,
+                        self->crew->results(self->crew));
+    return clock_earlier(clock_earlier(deadline, next_look), self->coordinator.deadline);
 }
 
 /* EVENT_IDLE comes once in a round, so a signal that arrives during the report is seen before a restart. */
@@ -260,7 +267,7 @@ static struct charge charge_of(const struct job *job)
 
 static int count_earlier(const struct job *job)
 {
-    int first_rank = job->ranks.count ? job->ranks.items[0].rank : 0;
+    int first_rank = job_first_rank(job);
     int count = outcome_count(job->work->record_folder, first_rank);
     /* An attempt that was killed with its job left only logs. */
     while (job->work->log_folder && file_exists(output_log_name(job->work->log_folder, first_rank, count)))
@@ -270,6 +277,7 @@ static int count_earlier(const struct job *job)
 
 static void run_to_the_end(struct attempts *self)
 {
+    self->progress = (struct progress){0};
     carry_out_all(self, coordinator_init(&self->coordinator, &self->job->work->config, charge_of(self->job)));
     loop_run(&(struct loop){.signals = self->ends.signals,
                             .context = self,
@@ -278,6 +286,7 @@ static void run_to_the_end(struct attempts *self)
                             .most_polls = POLL_CREW + self->crew->most_polls,
                             .before_wait = before_wait,
                             .after_wait = after_wait});
+    progress_end(self->job);
 }
 
 /* Each run is a job of its own, but for its folder and its warm imports. Returns the status. */
@@ -309,7 +318,7 @@ static int run_again_and_again(struct attempts *self)
 struct job_end attempts_run(const struct job *job, struct relay_ends ends)
 {
     struct error error;
-    struct attempts self = {job, job, ends, .earlier = job->was_requeued ? count_earlier(job) : 0};
+    struct attempts self = {job, job, ends, .earlier = job->surroundings->requeues ? count_earlier(job) : 0};
     struct crew_setup setup = {job, {tell, &self}, ends.shares_stdin, ends.python_folder};
     const struct coordinator *coordinator = &self.coordinator;
     self.crew = job->engine.argv.count ? crew_through_engine(&setup, &coordinator->attempt)

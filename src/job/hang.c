@@ -1,4 +1,4 @@
-#include "hang.h"
+#include "trainrun/job/hang.h"
 
 #include <stdint.h>
 #include <stdlib.h>
@@ -94,18 +94,10 @@ static bool has_python(const struct group *group)
     return !text_starts_with(innermost(group), STACK_NO_PYTHON);
 }
 
-static bool contains_any(const char *text, const char *const *pieces)
-{
-    for (; *pieces; pieces++)
-        if (strstr(text, *pieces))
-            return true;
-    return false;
-}
-
 static bool is_library(const char *frame)
 {
     return *frame == '<' || *frame == '[' ||
-           contains_any(frame, LIST_OF("/site-packages/", "/dist-packages/", "/lib/python3"));
+           text_contains_any(frame, LIST_OF("/site-packages/", "/dist-packages/", "/lib/python3"));
 }
 
 /* Empty where this machine cannot read it. */
@@ -125,11 +117,11 @@ static const char *source_line_of(const char *frame)
  * code, and shows only in the line that calls it. */
 static bool is_in_collective(const char *frame)
 {
-    if (contains_any(frame,
-                     LIST_OF("/torch/distributed/", "/torch/nn/parallel/", "/torch/autograd/", "/horovod/")))
+    if (text_contains_any(
+            frame, LIST_OF("/torch/distributed/", "/torch/nn/parallel/", "/torch/autograd/", "/horovod/")))
         return true;
     return !is_library(frame) &&
-           contains_any(source_line_of(frame), LIST_OF(".wait(", ".item(", ".cpu(", ".tolist("));
+           text_contains_any(source_line_of(frame), LIST_OF(".wait(", ".item(", ".cpu(", ".tolist("));
 }
 
 static bool waits_for_others(const struct group *group)
@@ -140,7 +132,7 @@ static bool waits_for_others(const struct group *group)
 static bool is_held(const struct group *group)
 {
     return !has_python(group) &&
-           contains_any(innermost(group), LIST_OF(" is " STACK_STOPPED, " is " STACK_IN_KERNEL));
+           text_contains_any(innermost(group), LIST_OF(" is " STACK_STOPPED, " is " STACK_IN_KERNEL));
 }
 
 static bool is_outside_collective(const struct group *group)
@@ -229,11 +221,11 @@ static void show_group(struct buffer *report, const struct group *group, bool na
     }
 }
 
-static void name_culprit(struct buffer *report, const struct group *group, const char *reason,
-                         bool names_hosts)
+static void name_culprit(struct buffer *report, const char *heading, const struct group *group,
+                         const char *reason, bool names_hosts)
 {
     const char *child = frame_of_busy_child(group->first->stack);
-    buffer_format(report, "  likely cause: %s %s at %s, %s\n", name_of(group, names_hosts, LISTED_RANGES),
+    buffer_format(report, "  %s: %s %s at %s, %s\n", heading, name_of(group, names_hosts, LISTED_RANGES),
                   group->count > 1 ? "are" : "is", telling_frame(group), reason);
     if (child)
         buffer_format(report, "  a process that rank %d started is at %s\n", group->first->rank, child);
@@ -250,7 +242,12 @@ static int by_interest(const void *a, const void *b)
     return first->first->rank - second->first->rank;
 }
 
-const char *hang_explain(const struct results *results, bool names_hosts)
+static bool is_moving(const struct group *group)
+{
+    return group->is_moving;
+}
+
+static const char *describe(const struct results *results, bool names_hosts, bool is_hung)
 {
     struct groups groups = group_by(results, main_thread_of);
     struct buffer report = {0};
@@ -258,17 +255,28 @@ const char *hang_explain(const struct results *results, bool names_hosts)
         return "";
     for (size_t i = 0; i < groups.count; i++)
         groups.items[i]->is_waiting = is_in_collective(innermost(groups.items[i]));
-    const char *reason = blame(groups);
+    const char *reason = is_hung || !count_ranks(groups, is_moving) ? blame(groups) : NULL;
     qsort(groups.items, groups.count, sizeof(struct group *), by_interest);
     for (size_t i = 0; i < groups.count && i < SHOWN_GROUPS; i++)
         show_group(&report, groups.items[i], names_hosts);
     if (groups.count > SHOWN_GROUPS)
         buffer_format(&report, "  ... and ranks in %zu more places\n", groups.count - SHOWN_GROUPS);
     for (size_t i = 0; i < groups.count && i < BLAMED_GROUPS && groups.items[i]->is_blamed; i++)
-        name_culprit(&report, groups.items[i], reason, names_hosts);
-    if (!reason && results->count > 1)
+        name_culprit(&report, is_hung ? "likely cause" : "if the job hangs, look here first", groups.items[i],
+                     reason, names_hosts);
+    if (is_hung && !reason && results->count > 1)
         buffer_add(&report, "  the stacks single out no rank\n");
     return buffer_text(&report);
+}
+
+const char *hang_explain(const struct results *results, bool names_hosts)
+{
+    return describe(results, names_hosts, true);
+}
+
+const char *hang_survey(const struct results *results, bool names_hosts)
+{
+    return describe(results, names_hosts, false);
 }
 
 const char *hang_all_stacks(const struct results *results)

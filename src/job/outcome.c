@@ -8,6 +8,7 @@
 #include "trainrun/base/file.h"
 #include "trainrun/base/secret.h"
 #include "trainrun/doc/json.h"
+#include "trainrun/job/run_folder.h"
 #include "trainrun/plan/plan.h"
 #include "trainrun/process/signals.h"
 
@@ -25,14 +26,6 @@ struct footer {
     long place; /* 0 where the file is missing, or not ours */
     int latest, status;
 };
-
-/* Nodes may share the folder. */
-static const char *path_in(const char *folder, int first_rank)
-{
-    if (first_rank == 0)
-        return text_format("%s/outcome.json", folder);
-    return text_format("%s/outcome.rank-%d.json", folder, first_rank);
-}
 
 static struct footer read_footer(const char *path)
 {
@@ -52,13 +45,13 @@ static struct footer read_footer(const char *path)
 
 int outcome_count(const char *folder, int first_rank)
 {
-    struct footer footer = folder ? read_footer(path_in(folder, first_rank)) : (struct footer){0};
+    struct footer footer = folder ? read_footer(run_folder_outcome(folder, first_rank)) : (struct footer){0};
     return footer.place ? footer.latest + 1 : 0;
 }
 
 bool outcome_has_failed(const char *folder)
 {
-    return read_footer(path_in(folder, 0)).status;
+    return read_footer(run_folder_outcome(folder, 0)).status;
 }
 
 static bool copy_earlier(const char *path, FILE *out)
@@ -75,9 +68,9 @@ static bool copy_earlier(const char *path, FILE *out)
     return true;
 }
 
-static const char *quoted_host(const struct job *job, const char *host)
+static const char *quoted(const struct job *job, const char *text)
 {
-    return json_finish(json_text(host ? secret_hide(host, job->secrets) : NULL));
+    return json_finish(json_text(text ? secret_hide(text, job->secrets) : NULL));
 }
 
 static void put_number(FILE *out, const char *key, bool is_known, int number)
@@ -117,24 +110,26 @@ static void put_split(FILE *out, const struct table *values)
     }
 }
 
-static void put_attempt(FILE *out, const struct job *job, struct outcome_entry entry)
+void outcome_print_attempt(FILE *out, const struct job *job, struct outcome_entry entry)
 {
     static const char *const names[] = {
         [VERDICT_FINISHED] = "finished", [VERDICT_FAILED] = "failed", [VERDICT_HUNG] = "hung",
         [VERDICT_STOPPED] = "stopped",   [VERDICT_WARNED] = "warned", [VERDICT_BROKEN] = "not started",
         [VERDICT_LOST] = "lost"};
     const struct rank_result *ranks = entry.results->ranks;
-    bool failed = entry.attempt->verdict == VERDICT_FAILED;
-    fprintf(out, "\n  {\"attempt\": %d, \"result\": \"%s\", \"status\": %d", entry.number,
-            names[entry.attempt->verdict], entry.status);
+    bool failed = entry.attempt && entry.attempt->verdict == VERDICT_FAILED;
+    fprintf(out, "\n  {\"attempt\": %d, \"result\": \"%s\"", entry.number,
+            entry.attempt ? names[entry.attempt->verdict] : "running");
+    put_number(out, "status", entry.attempt, entry.status);
     put_number(out, "failed_rank", failed, ranks[failed ? entry.attempt->culprit.index : 0].rank);
+    fprintf(out, ", \"log_dir\": %s", quoted(job, job->work->log_folder));
     if (job->values)
         put_split(out, job->values);
     fputs(", \"ranks\": [", out);
     const char *host = NULL;
     for (size_t i = 0; i < entry.results->count; i++) {
         if (!i || !text_equal(ranks[i].host, ranks[i - 1].host))
-            host = quoted_host(job, ranks[i].host);
+            host = quoted(job, ranks[i].host);
         fputs(i ? "," : "", out);
         put_rank(out, &ranks[i], host);
     }
@@ -145,7 +140,7 @@ bool outcome_add(const struct job *job, struct outcome_entry entry, struct error
 {
     if (!job->work->record_folder)
         return true;
-    const char *path = path_in(job->work->record_folder, entry.results->ranks[0].rank);
+    const char *path = run_folder_outcome(job->work->record_folder, entry.results->ranks[0].rank);
     struct draft draft;
     if (!file_begin_draft(path, &draft, error))
         return false;
@@ -153,8 +148,8 @@ bool outcome_add(const struct job *job, struct outcome_entry entry, struct error
         fputc(',', draft.stream);
     else
         fprintf(draft.stream, "{\"version\": %d, \"host\": %s, \"attempts\": [", OUTCOME_VERSION,
-                quoted_host(job, machine_host_name()));
-    put_attempt(draft.stream, job, entry);
+                quoted(job, machine_host_name()));
+    outcome_print_attempt(draft.stream, job, entry);
     fprintf(draft.stream, FOOTER, entry.number, entry.status);
     return file_finish_draft(draft, error);
 }

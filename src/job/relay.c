@@ -15,6 +15,7 @@
 
 #include "attempts.h"
 #include "linked_agent.h"
+#include "progress.h"
 #include "trainrun/agent/python_folder.h"
 #include "trainrun/job/coordinator.h"
 #include "trainrun/link/message.h"
@@ -62,7 +63,7 @@ static _Noreturn void become_supervisor(const struct job *job, struct relay_ends
     setsid();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     /* Under our own name, `killall -9 trainrun` would leave nobody to clean up. */
-    prctl(PR_SET_NAME, "rank-supervisor");
+    prctl(PR_SET_NAME, JOB_SUPERVISOR);
     struct job_end end = job->ticket ? linked_agent_run(job, ends) : attempts_run(job, ends);
     children_end_spared();
     python_folder_remove(ends.python_folder);
@@ -159,6 +160,7 @@ static struct job_end tell_of_death(const struct job *job, int signal)
                         (struct message){MESSAGE_DIED, .rank = job->ranks.items[0].rank});
         return (struct job_end){0};
     }
+    progress_note_death(job);
     notice("error: the supervisor on %s was killed by %s, and the job with it", machine_host_name(),
            signal_name(signal));
     return (struct job_end){.status = STATUS_INTERNAL};
@@ -207,7 +209,7 @@ struct job_end job_supervise(const struct job *job)
         return cannot_start();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     struct relay_ends ends = {sockets[1], signals, stdin_is_ours(),
-                              job->ranks.count ? python_folder_create(&job->work->config) : NULL};
+                              job->ranks.count ? python_folder_create(job->work, job->ranks) : NULL};
     struct relay relay = {.supervisor = fork(), .socket = sockets[0], .signals = signals};
     if (relay.supervisor < 0) {
         struct job_end end = cannot_start();

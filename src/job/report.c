@@ -6,10 +6,10 @@
 #include <string.h>
 
 #include "blame.h"
-#include "hang.h"
 #include "trainrun/base/buffer.h"
 #include "trainrun/base/file.h"
 #include "trainrun/base/heap.h"
+#include "trainrun/job/hang.h"
 #include "trainrun/process/signals.h"
 
 enum { QUOTED_LINES = 10, LONGEST_QUOTED_LINE = 400, LISTED_RANKS = 8, LISTED_ENDINGS = 4 };

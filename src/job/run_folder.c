@@ -4,20 +4,73 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "outcome.h"
+#include "trainrun/base/arena.h"
 #include "trainrun/base/file.h"
 #include "trainrun/base/path.h"
 
+#define OUTCOME "outcome"
+#define PROGRESS ".running"
+#define LAST_PROGRESS ".died"
 #define CLAIM ".recording"
 #define JOB ".job" /* holds the job's name; an empty file beside it marks each member */
 
 /* Nodes wait for each other for half an hour at most. One that fails at once may be ahead of the others. */
 enum { JOINING_SECONDS = 30 * 60, AT_ONCE_SECONDS = 5, NAMING_MILLISECONDS = 2000, LONGEST_NAME = 256 };
+
+static const char *own_file(const char *folder, const char *name, int first_rank)
+{
+    return text_format("%s/%s%s.json", folder, name, first_rank ? text_format(".rank-%d", first_rank) : "");
+}
+
+const char *run_folder_outcome(const char *folder, int first_rank)
+{
+    return own_file(folder, OUTCOME, first_rank);
+}
+
+const char *run_folder_progress(const char *folder, int first_rank)
+{
+    return own_file(folder, PROGRESS, first_rank);
+}
+
+const char *run_folder_last_progress(const char *folder, int first_rank)
+{
+    return own_file(folder, LAST_PROGRESS, first_rank);
+}
+
+static int by_number(const void *a, const void *b)
+{
+    return *(const int *)a - *(const int *)b;
+}
+
+size_t run_folder_first_ranks(const char *folder, int **ranks)
+{
+    struct words names = file_list(folder);
+    struct table seen = {0};
+    size_t count = 0;
+    *ranks = NULL;
+    for (size_t i = 0; i < names.count; i++) {
+        const char *path = text_format("%s/%s", folder, names.items[i]),
+                   *number = strstr(names.items[i], ".rank-");
+        int rank = number ? (int)strtol(number + strlen(".rank-"), NULL, 10) : 0;
+        const char *outcome = run_folder_outcome(folder, rank);
+        if (rank < 0 || table_has(&seen, outcome) ||
+            text_index(path, LIST_OF(outcome, run_folder_progress(folder, rank),
+                                     run_folder_last_progress(folder, rank))) < 0)
+            continue;
+        table_set(&seen, outcome, outcome);
+        APPEND(*ranks, count, rank);
+    }
+    if (count)
+        qsort(*ranks, count, sizeof **ranks, by_number);
+    return count;
+}
 
 static bool holds_a_run(const char *folder)
 {
@@ -115,6 +168,14 @@ const char *run_folder_claim(const char *root, struct membership membership, str
     }
     FAIL_WITH(error, STATUS_INTERNAL, "cannot create a folder in '%s': %s", root, strerror(code));
     return NULL;
+}
+
+const char *run_folder_newest(const char *root)
+{
+    int number = 1;
+    while (file_is_folder(candidate(root, number + 1)))
+        number++;
+    return number > 1 ? candidate(root, number) : NULL;
 }
 
 void run_folder_release(const char *folder)

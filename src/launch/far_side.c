@@ -185,7 +185,7 @@ static bool prepare_job(struct stage *stage, const struct table *env, struct err
     if (stage->share.first_local_rank == 0)
         notice_print_all(notices, false, (struct words){0});
     job->in_step = stage->task.is_task && stage->task.scheduler->signals_whole_step;
-    job->was_requeued = stage->task.requeues;
+    job->surroundings = &stage->task;
     if (stage->task.is_task && !work->master_port && stage->share.nodes > 1) {
         job->plan_again = move_port;
         job->planning = stage;

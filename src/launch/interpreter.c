@@ -1,6 +1,5 @@
 #include "interpreter.h"
 
-#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,17 +18,6 @@ const char *interpreter_of(const struct plan *plan)
     /* Links stay, since a virtual environment's Python is one. */
     const char *found = file_find_program(name, getenv("PATH"));
     return found ? path_absolute(found) : NULL;
-}
-
-/* A wrapper might do anything if it were run once more, such as submit a job. */
-static bool is_python_itself(const char *program)
-{
-    char start[SELFMAG];
-    FILE *file = text_starts_with(path_name(program), "python") ? fopen(program, "re") : NULL;
-    bool is_binary = file && fread(start, sizeof start, 1, file) == 1 && memcmp(start, ELFMAG, SELFMAG) == 0;
-    if (file)
-        fclose(file);
-    return is_binary;
 }
 
 /* An installer leaves NAME-VERSION.dist-info or NAME-VERSION[-TAG].egg-info. The first on the path counts. */
@@ -51,7 +39,8 @@ struct interpreter interpreter_ask(const char *program, double kill_at)
     struct interpreter python = {0};
     struct words argv = {0};
     WORDS_ADD(&argv, program, "-c", QUESTION, MARK);
-    const char *answer = is_python_itself(program) ? program_answer_by(argv, kill_at) : NULL;
+    /* A wrapper might do anything if it were run once more, such as submit a job. */
+    const char *answer = program_is_python(program) ? program_answer_by(argv, kill_at) : NULL;
     if (!answer || !strstr(answer, MARK))
         return python;
     struct words lines = text_split(strstr(answer, MARK) + strlen(MARK), "\n");

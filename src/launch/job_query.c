@@ -1,5 +1,7 @@
 #include "trainrun/launch/job_query.h"
 
+#include <string.h>
+
 #include "trainrun/process/program.h"
 
 static const char *ask(const char *const *question, const char *name)
@@ -22,6 +24,15 @@ bool job_query(const struct surroundings *job, struct job_state *state)
 {
     const char *answer = job->scheduler ? ask(job->scheduler->show_job, job->own_job_name) : NULL;
     return answer && job->scheduler->read_state(answer, state);
+}
+
+bool job_query_is_forgotten(const struct surroundings *job)
+{
+    struct words ping = {0};
+    words_add_list(&ping, job->scheduler->ping);
+    const char *answer = program_answer(ping);
+    return answer && strstr(answer, job->scheduler->sign_of_life) &&
+           !ask(job->scheduler->show_job, job->own_job_name);
 }
 
 bool job_query_preempted(const struct surroundings *job)

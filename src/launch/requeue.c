@@ -16,7 +16,7 @@
 
 const char *requeue_create_warning_file(struct error *error)
 {
-    char *path = text_format("%s/trainrun-warning-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
+    char *path = text_format("%s/trainrun-warning-XXXXXX", file_temporary_root());
     int descriptor = mkstemp(path);
     if (descriptor < 0) {
         FAIL_WITH(error, STATUS_INTERNAL, "cannot create '%s': %s", path, strerror(errno));

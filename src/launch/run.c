@@ -54,7 +54,7 @@ struct job run_job(const struct run *run, const struct plan *plan)
                       plan->ranks,
                       .values = &plan->values,
                       .machine = &run->request->machine,
-                      .was_requeued = plan->placement.surroundings.requeues,
+                      .surroundings = &plan->placement.surroundings,
                       .watched_folder = plan->watched_folder};
     if (plan->work.ticket) {
         job.engine.argv = plan->argv;

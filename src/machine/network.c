@@ -11,10 +11,10 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "probe.h"
-#include "trainrun/base/placeholder.h"
 
 enum { ROUTE_INTERFACE = 0, ROUTE_DESTINATION = 1, ROUTE_METRIC = 6, ROUTE_MASK = 7 };
 
@@ -78,8 +78,11 @@ int network_free_port(bool fixed_range, int ranks, int *hold)
 {
     /* The neighbours of an ephemeral port may go to any connection. */
     fixed_range |= ranks > 1;
-    /* Other machines may be picking for a job here, and know nothing of our holds. */
-    unsigned start = (unsigned)(placeholder_entropy() >> 16);
+    /* Other machines may be picking for a job here, and know nothing of our holds. So the search starts
+     * at a place that the clock's nanoseconds choose. */
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    unsigned start = (unsigned)now.tv_nsec;
     int result = -EADDRINUSE;
     for (unsigned i = 0; i < FIXED_PORT_COUNT && result == -EADDRINUSE; i++) {
         result = try_port(

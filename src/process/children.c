@@ -1,17 +1,15 @@
 #include "trainrun/process/children.h"
 
 #include <dirent.h>
-#include <limits.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "trainrun/base/file.h"
 #include "trainrun/base/number.h"
-#include "trainrun/base/text.h"
+#include "trainrun/process/inspection.h"
 
 enum { HIGHEST_PID = 4 * 1024 * 1024, SPARED_MILLISECONDS = 5000 };
 
@@ -128,31 +126,14 @@ int children_kill(pid_t spared)
     return killing.count;
 }
 
-/* As in "412 (sh) S 380 ...". */
-static bool read_stat(const char *pid, char *line, int size)
-{
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "/proc/%s/stat", pid);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return false;
-    bool found = fgets(line, size, file) && strrchr(line, ')');
-    fclose(file);
-    return found;
-}
-
 pid_t children_behind_shell(pid_t child)
 {
-    char line[256];
-    if (!read_stat(number_format_int(child), line, sizeof line) || !strstr(line, " (sh) "))
+    if (!text_equal(inspection_read(child, "comm"), "sh"))
         return child;
-    DIR *processes = opendir("/proc");
-    pid_t found = child;
-    for (const struct dirent *entry; processes && found == child && (entry = readdir(processes));)
-        if (read_stat(entry->d_name, line, sizeof line) &&
-            strtol(strrchr(line, ')') + strlen(") S"), NULL, 10) == child)
-            found = (pid_t)strtol(line, NULL, 10);
-    if (processes)
-        closedir(processes);
-    return found;
+    struct words names = file_list("/proc");
+    int pid;
+    for (size_t i = 0; i < names.count; i++)
+        if (number_parse_count(names.items[i], 1, HIGHEST_PID, &pid) && inspection_parent(pid) == child)
+            return pid;
+    return child;
 }

@@ -1,9 +1,8 @@
 #include "trainrun/process/inspection.h"
 
-#include <limits.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "trainrun/base/arena.h"
 #include "trainrun/base/file.h"
@@ -32,13 +31,28 @@ struct pids inspection_family(pid_t pid, size_t most)
     return family;
 }
 
-/* As in "412 (sh) S 380 ...". */
-char inspection_state(pid_t pid)
+/* As in "412 (sh) S 380 ...", counted from the state. Empty where it cannot be read. */
+static const char *stat_field(pid_t pid, size_t index)
 {
     const char *end = strrchr(inspection_read(pid, "stat"), ')');
-    if (!end || !end[1])
-        return '\0';
-    return end[2];
+    struct words fields = text_split(end && end[1] ? end + strlen(") ") : "", " ");
+    return index < fields.count ? fields.items[index] : "";
+}
+
+char inspection_state(pid_t pid)
+{
+    return *stat_field(pid, 0);
+}
+
+pid_t inspection_parent(pid_t pid)
+{
+    return (pid_t)strtol(stat_field(pid, 1), NULL, 10);
+}
+
+const char *inspection_birth(pid_t pid)
+{
+    enum { START_TIME = 19 };
+    return stat_field(pid, START_TIME);
 }
 
 bool inspection_has_signal(pid_t pid, const char *mask, int number)
@@ -47,16 +61,27 @@ bool inspection_has_signal(pid_t pid, const char *mask, int number)
     return line && strtoull(line + strlen(start), NULL, 16) >> (number - 1) & 1;
 }
 
-bool inspection_holds_open(pid_t pid, const char *path)
+const char *inspection_open_file(pid_t pid, const char *pattern)
 {
-    const char *folder = text_format("/proc/%d/fd", (int)pid), *wanted = file_resolve(path);
+    const char *folder = text_format("/proc/%d/fd", (int)pid);
     struct words descriptors = file_list(folder);
-    char target[PATH_MAX];
-    /* By name: to ask a file itself might block, and the job is hung. */
-    for (size_t i = 0; wanted && i < descriptors.count; i++) {
-        ssize_t length = readlink(text_format("%s/%s", folder, descriptors.items[i]), target, sizeof target);
-        if (length == (ssize_t)strlen(wanted) && memcmp(target, wanted, (size_t)length) == 0)
-            return true;
+    /* By name: to ask a file itself might block, and the job may be hung. */
+    for (size_t i = 0; i < descriptors.count; i++) {
+        const char *target = file_link_target(text_format("%s/%s", folder, descriptors.items[i]));
+        if (target && fnmatch(pattern, target, 0) == 0)
+            return target;
     }
-    return false;
+    return NULL;
+}
+
+const char *inspection_boot(void)
+{
+    const char *text = file_read("/proc/sys/kernel/random/boot_id", LARGEST_FILE, NULL);
+    return text ? text_trim(text) : "";
+}
+
+const char *inspection_pid_namespace(void)
+{
+    const char *name = file_link_target("/proc/self/ns/pid");
+    return name ? name : "";
 }

@@ -1,7 +1,9 @@
 #include "trainrun/process/program.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -9,6 +11,7 @@
 #include "trainrun/base/error.h"
 #include "trainrun/base/file.h"
 #include "trainrun/base/notice.h"
+#include "trainrun/base/path.h"
 #include "trainrun/process/clock.h"
 #include "trainrun/process/signals.h"
 
@@ -111,19 +114,45 @@ const char *program_answer(struct words argv)
     return program_answer_by(argv, clock_now() + PATIENCE_SECONDS);
 }
 
-const char *program_answer_by(struct words argv, double kill_at)
+static const char *capture(struct words argv, const struct program_watcher *watcher, size_t limit,
+                           int *status)
 {
-    enum { LONGEST_ANSWER = 4 * 1024 * 1024 };
     int answer = file_in_memory();
     if (answer < 0)
         return NULL;
     sigset_t before;
     sigprocmask(SIG_BLOCK, NULL, &before);
-    int status =
-        program_watch(argv, answer, &(struct program_watcher){.kill_at = &kill_at, .hides_errors = true});
+    *status = program_watch(argv, answer, watcher);
     sigprocmask(SIG_SETMASK, &before, NULL);
-    const char *text =
-        status ? NULL : file_read(text_format("/proc/self/fd/%d", answer), LONGEST_ANSWER, NULL);
+    const char *text = file_read(text_format("/proc/self/fd/%d", answer), limit, NULL);
     close(answer);
     return text;
+}
+
+const char *program_answer_by(struct words argv, double kill_at)
+{
+    enum { LONGEST_ANSWER = 4 * 1024 * 1024 };
+    int status;
+    const char *text = capture(argv, &(struct program_watcher){.kill_at = &kill_at, .hides_errors = true},
+                               LONGEST_ANSWER, &status);
+    return text && !status ? text : NULL;
+}
+
+const char *program_output(struct words argv, double kill_at)
+{
+    enum { LONGEST_OUTPUT = 1024 * 1024 * 1024 };
+    int status;
+    return capture(argv, &(struct program_watcher){.kill_at = &kill_at}, LONGEST_OUTPUT, &status);
+}
+
+bool program_is_python(const char *name)
+{
+    char start[SELFMAG];
+    const char *path =
+        text_starts_with(path_name(name), "python") ? file_find_program(name, getenv("PATH")) : NULL;
+    FILE *file = path ? fopen(path, "re") : NULL;
+    bool is_binary = file && fread(start, sizeof start, 1, file) == 1 && memcmp(start, ELFMAG, SELFMAG) == 0;
+    if (file)
+        fclose(file);
+    return is_binary;
 }

@@ -2,10 +2,15 @@
 #ifndef TRAINRUN_AGENT_PYTHON_FOLDER_H
 #define TRAINRUN_AGENT_PYTHON_FOLDER_H
 
-#include "trainrun/config/config.h"
+#include "trainrun/node/layout.h"
 
-/* NULL where the options need none, or after a warning. */
-const char *python_folder_create(const struct config *config);
+/* As a pattern for fnmatch. */
+#define PYTHON_FOLDER_NAME "trainrun-??????"
+
+/* Whether the ranks are to be made to answer for their stacks. */
+bool python_folder_serves_stacks(const struct node_work *work, struct rank_plans ranks);
+/* NULL where the job needs none, or it cannot be written. */
+const char *python_folder_create(const struct node_work *work, struct rank_plans ranks);
 /* `folder` may be NULL, or gone already. */
 void python_folder_remove(const char *folder);
 

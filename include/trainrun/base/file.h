@@ -17,11 +17,15 @@ bool file_holds_files(const char *folder);
 struct words file_list(const char *folder);
 /* With symbolic links followed, or NULL. */
 const char *file_resolve(const char *path);
+/* What a symbolic link holds, or NULL. */
+const char *file_link_target(const char *path);
 /* The file that execvp would run with this PATH (which may be NULL); NULL with errno set. */
 const char *file_find_program(const char *name, const char *search_path);
 /* The error for a program that exec refused with `code`: status 127 or 126. Always false. */
 bool file_cannot_run(const char *name, int code, struct error *error);
 
+/* TMPDIR as an absolute path, or /tmp. */
+const char *file_temporary_root(void);
 /* 0 if `folder` could be created and written in, else an errno value. Changes nothing. */
 int file_folder_problem(const char *folder);
 bool file_make_folders(const char *folder, struct error *error);

@@ -43,6 +43,8 @@ static inline bool text_equal(const char *a, const char *b)
 }
 
 bool text_ends_with(const char *text, const char *suffix);
+/* Whether it holds a piece from a NULL-terminated list. */
+bool text_contains_any(const char *text, const char *const *pieces);
 /* The place of `text` in a NULL-terminated list, or -1. */
 int text_index(const char *text, const char *const *list);
 /* Letters, digits and underscores, not starting with a digit. */

@@ -19,6 +19,9 @@ enum nesting {
 
 /* What has become of a job since it started. */
 struct job_state {
+    const char *name;   /* the scheduler's word for the state */
+    bool has_processes; /* it runs, is suspended, or is being ended */
+    int requeues;
     struct words nodes; /* that it still holds */
     bool is_preempted;  /* it still runs, but on borrowed time */
 };
@@ -51,6 +54,13 @@ struct scheduler {
     const char *const *requeue;  /* the command that requeues the job whose `own_job_name` follows it */
     const char *const *show_job; /* the same, for one whose output `read_state` takes */
     bool (*read_state)(const char *text, struct job_state *state);
+    /* Where `show_job` fails, this command's output holds `sign_of_life` if that was for lack of the job. */
+    const char *const *ping;
+    const char *sign_of_life;
+    /* The words before a command that is to run once on each node of a running job, beside its ranks. The
+     * variables that would spoil that are added to `unset`. */
+    struct words (*visit_nodes)(const char *job_id, size_t nodes, const struct table *env,
+                                struct table *unset);
     /* Whether the variables of a job's shell leave its GPUs in doubt. `correct` then takes the output of
      * `show_job`, and gives the variables as they should have been, with NULL for those that another job
      * left. */

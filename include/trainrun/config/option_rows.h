@@ -78,6 +78,10 @@ ROW(config_file, text, 0, LIST_OF("--config"), .metavar = "FILE|none",
     .help = "Take the defaults from this file, in place of the site's and yours")
 ROW(list, switch, CONFIG_MODE, LIST_OF("--list"), .help = "List the recipes")
 ROW(show, text, CONFIG_MODE, LIST_OF("--show"), .metavar = "RECIPE", .help = "Print a recipe")
+ROW(status, text, CONFIG_MODE, LIST_OF("--status"), .choices = LIST_OF("text", "json"), .bare = "text",
+    .help = "Show the state and the ranks of the job whose run folder follows")
+ROW(stacks, text, CONFIG_MODE, LIST_OF("--stacks"), .metavar = "DIR",
+    .help = "Show where the ranks of a running job are, without stopping it")
 ROW(sysroot, text, 0, LIST_OF("--sysroot"), .metavar = "DIR",
     .help = "Probe this folder in place of the machine")
 ROW(quiet, switch, 0, LIST_OF("-q", "--quiet"), .help = "Print no launch line and no notes; warnings stay")

@@ -6,6 +6,9 @@
 #include "trainrun/link/ticket.h"
 #include "trainrun/node/layout.h"
 
+/* The name of the process that is the ranks' parent. */
+#define JOB_SUPERVISOR "rank-supervisor"
+
 /* Why there is to be another attempt. */
 struct setback {
     int attempt;        /* the next one's number */
@@ -37,14 +40,19 @@ struct job {
     const struct machine *machine; /* for the evidence in a report */
     struct words secrets;          /* values that no log or report of ours may show */
     bool in_step;                  /* we are one task of a scheduler that has `signals_whole_step` */
-    bool was_requeued;             /* so its folder may hold earlier attempts */
-    const char *watched_folder;    /* with --watch */
+    const struct surroundings *surroundings; /* after a requeue, the folder may hold earlier attempts */
+    const char *watched_folder;              /* with --watch */
 
     /* NULL repeats the job as it is. It runs in the process that supervises, and may change its environment.
      */
     struct sequel (*plan_again)(void *planning, struct setback setback);
     void *planning;
 };
+
+static inline int job_first_rank(const struct job *job)
+{
+    return job->ranks.count ? job->ranks.items[0].rank : 0;
+}
 
 struct job_end {
     int status;

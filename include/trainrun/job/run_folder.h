@@ -4,6 +4,14 @@
 
 #include "trainrun/base/error.h"
 
+/* The files of the supervisor whose ranks begin at `first_rank`. Nodes with no head share the folder. */
+const char *run_folder_outcome(const char *folder, int first_rank);
+/* As job/progress.h describes them. */
+const char *run_folder_progress(const char *folder, int first_rank);
+const char *run_folder_last_progress(const char *folder, int first_rank);
+/* The first ranks of the supervisors that have such files there, in order. */
+size_t run_folder_first_ranks(const char *folder, int **ranks);
+
 /* For a job of several launches: one on each node, or one after each requeue. {0} is a job of one. */
 struct membership {
     const char *job;    /* the same for all of them */
@@ -14,6 +22,8 @@ struct membership {
 /* The folder of the same job, if this member has not been there. Else `root` itself for the first run in it,
  * then root/run-2 and so on. */
 const char *run_folder_claim(const char *root, struct membership membership, struct error *error);
+/* The folder of the latest run in `root`, or NULL where that is `root` itself. */
+const char *run_folder_newest(const char *root);
 /* Ends the claim; what the run has written now marks the folder as taken. */
 void run_folder_release(const char *folder);
 

@@ -19,6 +19,15 @@ char inspection_state(pid_t pid);
 const char *inspection_read(pid_t pid, const char *name);
 /* `mask` is a line of its status, such as "SigCgt". */
 bool inspection_has_signal(pid_t pid, const char *mask, int number);
-bool inspection_holds_open(pid_t pid, const char *path);
+/* The path of a file that it holds open and that matches `pattern`, or NULL. */
+const char *inspection_open_file(pid_t pid, const char *pattern);
+/* 0 where it cannot be read. */
+pid_t inspection_parent(pid_t pid);
+
+/* With its pid, these three tell a process from every other that has had that number. Each is empty where it
+ * cannot be read. */
+const char *inspection_birth(pid_t pid);
+const char *inspection_boot(void);
+const char *inspection_pid_namespace(void);
 
 #endif

@@ -13,6 +13,11 @@ int program_run_until_warned(struct words argv, int output, double grace, bool *
 /* What a program prints, or NULL where it fails or takes too long. Its errors are not shown. */
 const char *program_answer(struct words argv);
 const char *program_answer_by(struct words argv, double kill_at);
+/* The same for a long answer that may be of use although the program fails. Its errors are shown. */
+const char *program_output(struct words argv, double kill_at);
+
+/* Whether the program of this name is Python's own binary, and no script that stands in for it. */
+bool program_is_python(const char *name);
 
 /* For a caller with its own idea of what signals mean. */
 struct program_watcher {

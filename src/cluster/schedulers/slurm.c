@@ -345,6 +345,23 @@ static void rename_task(struct task_place place, struct table *env)
         table_set(env, *name, place.nodes > 1 ? text_format("%s(x%d)", size, place.nodes) : size);
 }
 
+/* The asker may be in a job of its own, whose request srun would take for this step's. */
+static struct words visit_nodes(const char *job_id, size_t nodes, const struct table *env,
+                                struct table *unset)
+{
+    struct words names = table_keys(env), words = {0};
+    for (size_t i = 0; i < names.count; i++) {
+        const char *name = names.items[i];
+        bool finds_cluster = text_starts_with(name, "SLURM_CONF") || text_equal(name, "SLURM_JWT");
+        if (!finds_cluster && (text_starts_with(name, "SLURM_") || text_starts_with(name, "SRUN_")))
+            table_set(unset, name, NULL);
+    }
+    WORDS_ADD(&words, "srun", text_format("--jobid=%s", job_id), text_format("--nodes=%zu", nodes),
+              text_format("--ntasks=%zu", nodes), "--ntasks-per-node=1", "--cpus-per-task=1", "--overlap",
+              "--gres=none", "--mpi=none", "--kill-on-bad-exit=0", "--job-name=trainrun-stacks", "--quiet");
+    return words;
+}
+
 const struct scheduler scheduler_slurm = {
     .name = "slurm",
     .title = "Slurm",
@@ -360,6 +377,9 @@ const struct scheduler scheduler_slurm = {
     .requeue = LIST_OF("scontrol", "requeue"),
     .show_job = LIST_OF("scontrol", "--oneliner", "--details", "show", "job"),
     .read_state = slurm_record_state,
+    .ping = LIST_OF("scontrol", "ping"),
+    .sign_of_life = " is UP",
+    .visit_nodes = visit_nodes,
     .is_in_doubt = slurm_resources_in_doubt,
     .correct = slurm_record_correct,
     .show_step = LIST_OF("scontrol", "--oneliner", "show", "step"),

@@ -17,10 +17,16 @@ static const char *shown_field(const char *text, const char *name)
 bool slurm_record_state(const char *text, struct job_state *state)
 {
     struct error ignored;
-    const char *preempted = shown_field(text, "PreemptTime");
-    *state = (struct job_state){.is_preempted = text_equal(shown_field(text, "JobState"), "RUNNING") &&
-                                                *preempted && !text_equal(preempted, "None")};
-    return hostlist_expand(shown_field(text, "NodeList"), &state->nodes, &ignored);
+    const char *name = shown_field(text, "JobState"), *preempted = shown_field(text, "PreemptTime");
+    *state = (struct job_state){
+        name,
+        text_index(name, LIST_OF("RUNNING", "SUSPENDED", "STOPPED", "COMPLETING", "SIGNALING", "RESIZING")) >=
+            0,
+        .is_preempted = text_equal(name, "RUNNING") && *preempted && !text_equal(preempted, "None")};
+    number_parse_count(shown_field(text, "Restarts"), 0, INT32_MAX, &state->requeues);
+    /* A job that waits has no list. */
+    return hostlist_expand(shown_field(text, "NodeList"), &state->nodes, &ignored) ||
+           (*name && !state->has_processes);
 }
 
 struct held {

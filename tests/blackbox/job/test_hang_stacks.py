@@ -75,7 +75,7 @@ def test_a_rank_behind_a_shell_answers_and_other_threads_are_kept(box):
 
 
 @pytest.mark.parametrize("python, body", [
-    ([sys.executable, "-E"], ""), ([sys.executable], "signal.signal(50, signal.SIG_DFL); "),
+    ([sys.executable, "-E"], ""), ([sys.executable], "signal.signal(51, signal.SIG_DFL); "),
     ([sys.executable], "os.closerange(3, 64); kept = open(f'kept-{RANK}', 'w'); "),
 ], ids=["no sitecustomize", "no handler", "its file was closed"])
 def test_a_rank_that_cannot_answer_gets_no_signal(box, python, body):

@@ -1,0 +1,121 @@
+/* faulthandler answers from within a signal handler, even while C code holds the GIL. But it crashes the
+ * process if it reads the frames of a thread that is changing them. So a handler in Python is asked first,
+ * which runs between two instructions and holds the GIL. Only a main thread that is too long in C code for
+ * that, and whose frames therefore stand still, is read by faulthandler. */
+#include "question.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "stacks.h"
+#include "trainrun/agent/python_folder.h"
+#include "trainrun/agent/stack_text.h"
+#include "trainrun/base/file.h"
+#include "trainrun/process/clock.h"
+
+enum { ALL_THREADS_NOW = 50, WHEN_READY = 51, MAIN_THREAD_NOW = 52 };
+enum { LARGEST_ANSWER = 4 * 1024 * 1024 };
+static const double READY_SECONDS = 0.1;
+
+static const char *file_held_by(pid_t pid, int rank)
+{
+    return inspection_open_file(pid, text_format("*/" PYTHON_FOLDER_NAME "/" STACKS_FILE, rank));
+}
+
+/* --stacks may ask just as the supervisor does, and neither must read the other's answer. */
+static int open_and_lock(const char *path, double deadline)
+{
+    int file = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    while (file >= 0 && flock(file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        if (clock_now() >= deadline) {
+            close(file);
+            return -1;
+        }
+        poll(NULL, 0, QUESTION_LOOK_MILLISECONDS);
+    }
+    return file;
+}
+
+struct question question_prepare(int rank, struct pids family, double deadline)
+{
+    const char *path = NULL;
+    for (size_t i = 0; i < family.count && !path; i++)
+        path = file_held_by(family.items[i], rank);
+    return (struct question){rank, path, .file = path ? open_and_lock(path, deadline) : -1};
+}
+
+void question_finish(struct question *question)
+{
+    if (question->file >= 0)
+        close(question->file);
+    question->file = -1;
+}
+
+/* Without a handler the signal would kill it, and with the file closed the answer could land in another. */
+static bool signal_main_thread(const struct question *question, int number)
+{
+    pid_t pid = question->pid;
+    char state = inspection_state(pid);
+    return (state == 'R' || state == 'S') && text_equal(file_held_by(pid, question->rank), question->path) &&
+           inspection_has_signal(pid, "SigCgt", number) && syscall(SYS_tgkill, pid, pid, number) == 0;
+}
+
+static void begin(struct question *question, pid_t pid, int number)
+{
+    const char *name = text_format("%d\n", (int)pid);
+    question->pid = pid;
+    question->answer = NULL;
+    question->was_forced = number != WHEN_READY;
+    question->asked_size = question->size = (off_t)strlen(name);
+    question->heard_since = clock_now();
+    question->is_open = question->file >= 0 && ftruncate(question->file, 0) == 0 &&
+                        file_write_all(question->file, name, strlen(name)) &&
+                        signal_main_thread(question, number);
+}
+
+void question_ask(struct question *question, pid_t pid)
+{
+    begin(question, pid, WHEN_READY);
+}
+
+void question_ask_at_any_cost(struct question *question, pid_t pid)
+{
+    begin(question, pid, ALL_THREADS_NOW);
+}
+
+/* A thread that has not even taken the signal is waiting for a CPU, perhaps in the middle of Python. */
+static void force_if_held_up(struct question *question)
+{
+    if (inspection_has_signal(question->pid, "SigPnd", WHEN_READY)) {
+        question->heard_since = clock_now();
+    } else if (clock_now() >= question->heard_since + READY_SECONDS) {
+        question->was_forced = true;
+        question->is_open = signal_main_thread(question, MAIN_THREAD_NOW);
+    }
+}
+
+/* An answer has no mark at its end, so it is whole once it has stopped growing at the end of a line. */
+void question_look(struct question *question)
+{
+    struct stat status;
+    if (!question->is_open || fstat(question->file, &status) != 0)
+        return;
+    if (status.st_size == question->asked_size) {
+        if (!question->was_forced)
+            force_if_held_up(question);
+        return;
+    }
+    const char *text =
+        status.st_size == question->size ? file_read(question->path, LARGEST_ANSWER, NULL) : NULL;
+    question->size = status.st_size;
+    if (!text || !text_ends_with(text, "\n"))
+        return;
+    question->answer = stack_text_of_faulthandler(text);
+    question->is_open = false;
+}

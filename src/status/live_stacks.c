@@ -1,0 +1,178 @@
+/* --stacks. The ranks are asked directly, so the job's supervisors play no part, and may even be stuck. */
+#include "trainrun/status/status.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "account.h"
+#include "trainrun/agent/inquiry.h"
+#include "trainrun/agent/stack_text.h"
+#include "trainrun/base/arena.h"
+#include "trainrun/base/buffer.h"
+#include "trainrun/base/env.h"
+#include "trainrun/base/notice.h"
+#include "trainrun/base/path.h"
+#include "trainrun/job/hang.h"
+#include "trainrun/job/job.h"
+#include "trainrun/launch/job_query.h"
+#include "trainrun/process/clock.h"
+#include "trainrun/process/inspection.h"
+#include "trainrun/process/program.h"
+
+enum { STEP_SECONDS = 60, LISTED_HOSTS = 4 };
+
+struct running_ranks {
+    struct rank_result *items; /* in order */
+    size_t count;
+};
+
+static bool is_here(const struct rank_result *rank)
+{
+    return text_equal(rank->host, machine_host_name());
+}
+
+static bool find_running(const char *folder, bool judges, struct account *account,
+                         struct running_ranks *ranks, struct error *error)
+{
+    const cJSON *rank;
+    *ranks = (struct running_ranks){0};
+    if (!account_read(folder, judges, account, error))
+        return false;
+    cJSON_ArrayForEach (rank, cJSON_GetObjectItem(account_latest(account), "ranks")) {
+        struct rank_result found = {account_number(rank, "rank"),
+                                    .host = text_copy(account_text(rank, "host")), .state = RANK_RUNNING,
+                                    .pid = account_number(rank, "pid")};
+        if (text_index(account_text(rank, "state"), LIST_OF("running", "unknown")) >= 0)
+            APPEND(ranks->items, ranks->count, found);
+    }
+    cJSON_Delete(account->attempts);
+    if (ranks->count)
+        return true;
+    FAIL(error, "the job in '%s' has no rank that is running", account->folder);
+    if (account->newest_run)
+        return HELP(error, "that is the first run there; the newest is %s", account->newest_run);
+    return HELP(error, "trainrun --status %s shows its state", account->folder);
+}
+
+/* The folder may lag behind the job, and the pid of a rank that has ended may be a stranger's by now. */
+static bool is_still_a_rank(const struct rank_result *rank)
+{
+    return text_equal(inspection_read(inspection_parent(rank->pid), "comm"), JOB_SUPERVISOR);
+}
+
+static void ask_here(const struct account *account, struct running_ranks ranks)
+{
+    struct running_ranks local = {0};
+    if (vitality_has_foreign_pids(&account->supervisor))
+        return;
+    for (size_t i = 0; i < ranks.count; i++)
+        if (is_here(&ranks.items[i]) && is_still_a_rank(&ranks.items[i]))
+            APPEND(local.items, local.count, ranks.items[i]);
+    inquiry_collect_stacks(local.items, local.count, false);
+    for (size_t i = 0, taken = 0; i < ranks.count && taken < local.count; i++)
+        if (ranks.items[i].rank == local.items[taken].rank)
+            ranks.items[i].stack = local.items[taken++].stack;
+}
+
+/* The scheduler mixes the nodes' lines, so each starts with its rank. */
+int status_show_stacks_of_node(const char *folder)
+{
+    struct account account;
+    struct running_ranks ranks;
+    struct error error;
+    if (!find_running(folder, false, &account, &ranks, &error))
+        return error_print(&error);
+    ask_here(&account, ranks);
+    for (size_t i = 0; i < ranks.count; i++) {
+        struct words lines = text_split(ranks.items[i].stack ? ranks.items[i].stack : "", "\n");
+        for (size_t j = 0; j + 1 < lines.count; j++)
+            printf("%d:%s\n", ranks.items[i].rank, lines.items[j]);
+    }
+    return 0;
+}
+
+static int by_rank(const void *wanted, const void *item)
+{
+    return *(const int *)wanted - ((const struct rank_result *)item)->rank;
+}
+
+static void take_lines(const char *output, struct running_ranks ranks)
+{
+    struct buffer *stacks = arena_alloc(ranks.count, sizeof *stacks);
+    struct words lines = text_split(output, "\n");
+    for (size_t i = 0; i < lines.count; i++) {
+        char *rest;
+        int number = (int)strtol(lines.items[i], &rest, 10);
+        const struct rank_result *rank = bsearch(&number, ranks.items, ranks.count, sizeof *rank, by_rank);
+        if (rank && rest != lines.items[i] && *rest == ':')
+            buffer_format(&stacks[rank - ranks.items], "%s\n", rest + 1);
+    }
+    for (size_t i = 0; i < ranks.count; i++)
+        if (stacks[i].length)
+            ranks.items[i].stack = buffer_text(&stacks[i]);
+}
+
+/* False where no scheduler can reach the nodes. */
+static bool ask_nodes(const struct account *account, const char *trainrun, struct running_ranks ranks)
+{
+    const struct surroundings *job = &account->supervisor.job;
+    struct table env = env_from(environ), unset = {0};
+    struct job_state state;
+    if (!job->scheduler || !job->scheduler->visit_nodes || !job_query(job, &state))
+        return false;
+    struct words argv = job->scheduler->visit_nodes(job->job_id, state.nodes.count, &env, &unset);
+    WORDS_ADD(&argv, trainrun, STATUS_NODE_FLAG, path_absolute(account->folder));
+    spawn_change_env(&unset);
+    const char *output = program_output(argv, clock_now() + STEP_SECONDS);
+    take_lines(output ? output : "", ranks);
+    return true;
+}
+
+/* Of the ranks that have given no stack, or of all. It stops once there are too many to list. */
+static struct words hosts_of(struct running_ranks ranks, bool only_silent)
+{
+    struct words hosts = {0};
+    for (size_t i = 0; i < ranks.count && hosts.count <= LISTED_HOSTS; i++)
+        if (!(only_silent && ranks.items[i].stack) && !words_contain(hosts, ranks.items[i].host))
+            words_add(&hosts, hosts.count < LISTED_HOSTS ? ranks.items[i].host : "...");
+    return hosts;
+}
+
+static bool lacks_python_stacks(struct running_ranks ranks)
+{
+    for (size_t i = 0; i < ranks.count; i++)
+        if (ranks.items[i].stack &&
+            text_starts_with(ranks.items[i].stack, STACK_PROCESS "  " STACK_NO_PYTHON))
+            return true;
+    return false;
+}
+
+int status_show_stacks(const char *folder, const char *trainrun)
+{
+    struct account account;
+    struct running_ranks ranks;
+    struct error error;
+    if (!find_running(folder, true, &account, &ranks, &error))
+        return error_print(&error);
+    bool has_several_hosts = hosts_of(ranks, false).count > 1;
+    bool is_local = !has_several_hosts && is_here(&ranks.items[0]);
+    if (is_local || !ask_nodes(&account, trainrun, ranks))
+        ask_here(&account, ranks);
+
+    struct results results = {.ranks = ranks.items, .count = ranks.count};
+    const char *all = hang_all_stacks(&results);
+    if (*all)
+        printf("%s\nIn short:\n%s", all, hang_survey(&results, has_several_hosts));
+    fflush(stdout);
+    if (lacks_python_stacks(ranks))
+        notice("some ranks gave no Python stack; those behind a script or --wrap need --hang-timeout, or "
+               "py-spy on PATH");
+    struct words silent = hosts_of(ranks, true);
+    if (!silent.count)
+        return 0;
+    FAIL_WITH(&error, STATUS_INTERNAL, "ranks on %s could not be reached", words_join(silent, ", "));
+    HELP(&error, "run the same command where they run, and inside their container if they have one");
+    return error_print(&error);
+}

@@ -1,0 +1,65 @@
+#include "vitality.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+
+#include "trainrun/launch/job_query.h"
+#include "trainrun/machine/machine.h"
+#include "trainrun/process/inspection.h"
+
+static bool is_here(const struct supervisor *supervisor)
+{
+    return text_equal(supervisor->host, machine_host_name());
+}
+
+bool vitality_has_foreign_pids(const struct supervisor *supervisor)
+{
+    return is_here(supervisor) && !text_equal(supervisor->pid_namespace, inspection_pid_namespace());
+}
+
+/* /proc may hide another user's process, so only a different birth counts against it. */
+static bool process_exists(const struct supervisor *supervisor)
+{
+    if (kill(supervisor->pid, 0) != 0 && errno == ESRCH)
+        return false;
+    const char *birth = inspection_birth(supervisor->pid);
+    return !*birth || (text_equal(birth, supervisor->birth) && inspection_state(supervisor->pid) != 'Z');
+}
+
+static enum vitality ask_scheduler(const struct surroundings *job, const char **why)
+{
+    const char *name = text_format("%s job %s", job->scheduler->title, job->own_job_name);
+    struct job_state state;
+    if (!job_query(job, &state)) {
+        bool is_forgotten = job_query_is_forgotten(job);
+        *why = text_format(is_forgotten ? "%s no longer exists" : "there is no answer about %s", name);
+        return is_forgotten ? VITALITY_DIED : VITALITY_UNKNOWN;
+    }
+    if (state.has_processes && state.requeues == job->requeues)
+        return VITALITY_RUNNING;
+    *why = state.requeues == job->requeues ? text_format("%s is %s", name, state.name)
+                                           : text_format("%s was requeued, and is %s", name, state.name);
+    return VITALITY_DIED;
+}
+
+enum vitality vitality_of(const struct supervisor *supervisor, const char **why)
+{
+    const struct scheduler *scheduler = supervisor->job.scheduler;
+    const char *boot = inspection_boot();
+    if (is_here(supervisor) && *boot && *supervisor->boot && !text_equal(supervisor->boot, boot)) {
+        *why = text_format("%s has been restarted since", supervisor->host);
+        return VITALITY_DIED;
+    }
+    if (is_here(supervisor) && !vitality_has_foreign_pids(supervisor)) {
+        if (process_exists(supervisor))
+            return VITALITY_RUNNING;
+        *why = text_format("its supervisor, pid %d on %s, is gone", supervisor->pid, supervisor->host);
+        return VITALITY_DIED;
+    }
+    if (scheduler && scheduler->show_job)
+        return ask_scheduler(&supervisor->job, why);
+    *why = text_format("it was last seen running; ask %s to be sure",
+                       is_here(supervisor) ? "in its own container" : text_format("on %s", supervisor->host));
+    return VITALITY_UNKNOWN;
+}

@@ -1,0 +1,120 @@
+"""--stacks shows where the ranks of a running job are, and the job goes on."""
+
+import json
+import shutil
+import sys
+
+import pytest
+
+from supervised import roomy_machine
+from support import TIMEOUT, use_mpi, wait_until
+
+SCRIPT = """import os, sys, time
+def load():
+    open("gate").read()
+def train():
+    open("gate").read()
+rank = os.environ["RANK"]
+open(f"up.{rank}", "w").write(os.environ.get("PYTHONPATH", "") + os.environ.get("TRAINRUN_STACKS", ""))
+load() if rank == "1" else train()
+print("done")
+"""
+
+
+def start(box, *options, worker=(sys.executable, "t.py"), script=SCRIPT):
+    box.write("t.py", script)
+    box.call(["mkfifo", "gate"])
+    job = box.start("-q", "-n", 3, f"--sysroot={roomy_machine(box)}", "--log-dir", "logs", *options, "--", *worker)
+    wait_until(lambda: len(list(box.path.glob("up.*"))) == 3, "the ranks")
+    wait_until(lambda: box.ok("--status=json", "logs").stdout.count('"running"') == 5, "the ranks to be shown")
+    return job
+
+
+def finish(box, job):
+    """Opening the pipe lets go of the ranks that wait at it."""
+    wait_until(lambda: box.call(["sh", "-c", ": <>gate"]) and job.poll() is not None, "the job's end")
+    assert (job.returncode, job.communicate(timeout=TIMEOUT)[0]) == (0, "done\n" * 3)
+
+
+def summary(output):
+    return output.partition("In short:\n")[2].splitlines()
+
+
+GROUPS = [
+    "  rank 1, innermost call first:", "  | t.py:3 in load", "  | t.py:8 in <module>",
+    "  ranks 0, 2, innermost call first:", "  | t.py:5 in train", "  | t.py:8 in <module>",
+    "  if the job hangs, look here first: rank 1 is at t.py:3 in load, while all others are in one other place"]
+
+
+@pytest.mark.parametrize("options", [[], ["--warm"], ["--launcher", "mpirun"]], ids=" ".join)
+def test_the_ranks_are_grouped_and_go_on(box, options):
+    use_mpi(box, "hydra")
+    job = start(box, *options)
+    done = box.ok("--stacks", "logs")
+    assert (summary(done.stdout), done.stderr) == (GROUPS, "")
+    assert done.stdout.startswith(f"== ranks 0, 2\nprocess:\n  {box.path}/t.py:5 in train\n")
+    assert [path.read_text() for path in box.path.glob("up.*")] == [""] * 3
+    finish(box, job)
+
+
+def test_two_at_once_do_not_mix_their_answers(box):
+    job = start(box)
+    askers = [box.start("--stacks", "logs") for _ in range(3)]
+    assert [summary(asker.communicate(timeout=TIMEOUT)[0]) for asker in askers] == [GROUPS] * 3
+    finish(box, job)
+
+
+def test_nobody_is_singled_out_while_a_rank_moves(box):
+    script = SCRIPT.replace('load() if rank == "1" else train()', 'while rank == "1" and not os.path.exists("go"):\n'
+                            + "    time.sleep(0.013)\n" * 7 + 'rank == "1" or train()')
+    job = start(box, script=script)
+    output = box.ok("--stacks", "logs").stdout
+    assert "rank 1, still moving" in output and "look here" not in output
+    box.write("go", "")
+    finish(box, job)
+
+
+BUSY = """import json, os, threading
+def dive(depth):
+    return sum(x for x in [dive(depth - 1)]) if depth else len(json.dumps({"a": [1, 2]}, indent=1))
+def spin():
+    while not os.path.exists("go"):
+        dive(30)
+for _ in range(2):
+    threading.Thread(target=spin).start()
+open("up." + os.environ["RANK"], "w").close()
+spin() if os.environ["RANK"] == "1" else open("gate").read()
+print("done")
+"""
+
+
+def test_ranks_with_busy_threads_survive(box):
+    """faulthandler's own signal crashes these within a few tries."""
+    job = start(box, script=BUSY)
+    for _ in range(2):
+        assert "rank 1" in box.ok("--stacks", "logs").stdout
+    box.write("go", "")
+    finish(box, job)
+
+
+@pytest.mark.parametrize("options", [[], ["--hang-timeout", 600]])
+def test_a_wrapper_gets_our_variables_only_with_a_hang_timeout(box, options):
+    box.write("bin/python", f'#!/bin/sh\necho "$PYTHONPATH" >seen\n{sys.executable} "$@"', executable=True)
+    job = start(box, *options, worker=["python", "t.py"])
+    done = box.ok("--stacks", "logs")
+    assert (summary(done.stdout) == GROUPS) == bool(options) == bool((box.path / "seen").read_text().strip())
+    assert ("need --hang-timeout, or py-spy" in done.stderr) == (not options)
+    finish(box, job)
+
+
+def test_ranks_that_are_not_here_are_never_mistaken_for_local_processes(box):
+    job = start(box)
+    shutil.copytree(box.path / "logs", box.path / "copy")
+    progress = json.loads((box.path / "logs/.running.json").read_text())
+    progress["attempt"]["ranks"][1]["host"] = "far"
+    progress["attempt"]["ranks"][2]["pid"] = job.pid
+    box.write("copy/.running.json", json.dumps(progress))
+    done = box.run("--stacks", "copy")
+    assert done.returncode == 125 and "ranks on far, " in done.stderr
+    assert [line.split()[:3] for line in done.stdout.splitlines() if line.startswith("==")] == [["==", "rank", "0"]]
+    finish(box, job)

@@ -1,0 +1,181 @@
+"""--status shows a job from its folder, and never takes a live job for a dead one or the other way round."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+
+import pytest
+
+from supervised import Job
+from support import slurm_shell, wait_until
+
+HOST = socket.gethostname()
+IDLE = "ready(); idle()"
+
+
+def status(box, folder="logs", **options):
+    return json.loads(box.ok("--status=json", folder, **options).stdout)
+
+
+def ranks_of(found, *keys):
+    return [tuple(rank[key] for key in keys) for rank in found["attempts"][-1]["ranks"]]
+
+
+def await_ranks(box, pids, folder="logs"):
+    def shown():
+        found = status(box, folder)
+        return found["attempts"] and ranks_of(found, "pid", "state") == [(pid, "running") for pid in pids] and found
+    return wait_until(shown, "the ranks to be shown")
+
+
+def test_a_job_is_shown_while_it_runs_and_after_its_end(box):
+    job = Job(box, """
+        if ATTEMPT == 0:
+            sys.exit(3) if RANK == 1 else idle()
+        ready()
+        wait_for(f"go.{RANK}")
+    """, "--log-dir", "logs", "--max-restarts", 1)
+    pids = job.ready()
+    found = await_ranks(box, pids)
+    assert (found["state"], found["host"], found["pid"], found["status"]) == ("running", HOST, job.supervisor(), None)
+    assert [(attempt["result"], attempt["status"]) for attempt in found["attempts"]] == [("failed", 3), ("running", None)]
+    assert [line.split() for line in box.ok("--status", "logs/").stdout.splitlines()] == [line.split() for line in [
+        f"logs: the job is running, supervised by pid {job.supervisor()} on {HOST}",
+        "attempt 0: failed, status 3, rank 1 first", "attempt 1: running", "", "RANK HOST PID STATE LOG",
+        *(f"{rank} {HOST} {pid} running logs/rank-{rank}.attempt-1.log" for rank, pid in enumerate(pids))]]
+
+    job.tell("go.1")
+    wait_until(lambda: ranks_of(status(box), "state") == [("running",), ("ended",)], "rank 1's end to be shown")
+    job.tell("go.0")
+    assert job.finish() == 0
+    found = status(box)
+    assert (found["state"], found["result"], found["status"], found["pid"]) == ("ended", "finished", 0, None)
+    assert ranks_of(found, "pid", "status") == [(pid, 0) for pid in pids]
+    assert [name for name in os.listdir(box.path / "logs") if name.startswith(".")] == []
+
+
+@pytest.mark.parametrize("with_relay, reason", [(False, "was killed"), (True, "is gone")])
+def test_a_job_whose_supervisor_was_killed_has_died(box, with_relay, reason):
+    job = Job(box, IDLE, "--log-dir", "logs")
+    await_ranks(box, job.ready())
+    supervisor = job.supervisor()
+    if with_relay:
+        job.signal(signal.SIGSTOP)
+    os.kill(supervisor, signal.SIGKILL)
+    if with_relay:
+        job.signal(signal.SIGKILL)
+    job.finish()
+    found = status(box)
+    assert (found["state"], found["reasons"]) == ("died", [f"its supervisor, pid {supervisor} on {HOST}, {reason}"])
+    assert ranks_of(found, "state") == [("lost",)] * 2
+    assert "logs: the job has died without an outcome" in box.ok("--status", "logs").stdout
+    assert "has no rank that is running" in box.refused("--stacks", "logs")
+
+
+@pytest.fixture
+def as_if(box):
+    """Copies the folder of a running job, with another story about its supervisor."""
+    job = Job(box, IDLE, "--log-dir", "logs")
+    await_ranks(box, job.ready())
+    shutil.copytree(box.path / "logs", box.path / "copy")
+
+    def tell(**changes):
+        progress = json.loads((box.path / "logs/.running.json").read_text())
+        progress["supervisor"].update(changes)
+        box.write("copy/.running.json", json.dumps(progress))
+        found = status(box, "copy")
+        return found["state"], " ".join(found["reasons"])
+    yield tell
+    job.signal(signal.SIGTERM)
+    assert job.finish() == 143
+
+
+def test_a_pid_counts_only_for_the_same_process(as_if):
+    assert as_if() == ("running", "")
+    assert as_if(birth="1")[0] == "died"
+    assert as_if(boot="earlier") == ("died", f"{HOST} has been restarted since")
+    assert as_if(host="far") == ("unknown", "it was last seen running; ask on far to be sure")
+    assert as_if(pid_namespace="pid:[1]", pid=1)[0] == "unknown"
+
+
+@pytest.mark.parametrize("show_job, ping, state, reason", [
+    ("echo JobId=7 JobState=RUNNING Restarts=0 NodeList=far", "", "running", ""),
+    ("echo JobId=7 JobState=COMPLETING Restarts=0 NodeList=far", "", "running", ""),
+    ("echo JobId=7 JobState=NODE_FAIL Restarts=0 NodeList=far", "", "died", "Slurm job 7 is NODE_FAIL"),
+    ("echo JobId=7 JobState=RUNNING Restarts=1 NodeList=far", "", "died", "Slurm job 7 was requeued, and is RUNNING"),
+    ("echo 'JobId=7 JobState=PENDING Restarts=1 NodeList=(null)'", "", "died",
+     "Slurm job 7 was requeued, and is PENDING"),
+    ("exit 1", "UP", "died", "Slurm job 7 no longer exists"),
+    ("exit 1", "DOWN", "unknown", "there is no answer about Slurm job 7"),
+])
+def test_on_another_machine_slurm_is_asked(box, as_if, show_job, ping, state, reason):
+    box.write("bin/scontrol", f'#!/bin/sh\n[ "$1" = ping ] && exec echo Slurmctld at login is {ping}\n{show_job}',
+              executable=True)
+    assert as_if(host="far", scheduler="slurm", job_id="7", own_job_name="7") == (state, reason)
+
+
+def test_nodes_with_no_head_are_shown_as_one_job(box):
+    script = 'touch up.$RANK; until [ -e go ]; do sleep 0.01; done; exit $((RANK == 3 ? 5 : 0))'
+    nodes = [box.start("-q", "-n", 2, "--nnodes", 2, "--node-rank", node, "--master-addr", "127.0.0.1",
+                       "--master-port", 20417, "--log-dir", "logs", "--", "sh", "-c", script) for node in (0, 1)]
+    wait_until(lambda: len(list(box.path.glob("up.*"))) == 4, "the ranks")
+    wait_until(lambda: status(box)["attempts"] and ranks_of(status(box), "rank", "state") == [
+        (rank, "running") for rank in range(4)], "all ranks to be shown")
+    box.write("go", "")
+    assert [node.wait(60) for node in nodes] == [0, 5]
+    assert box.ok("--status", "logs").stdout.startswith("logs: the job has ended: failed, status 5, rank 3 first\n")
+
+
+def test_logs_are_found_apart_from_the_record_and_after_a_move(box):
+    box.ok("-n", 2, "--log-dir", "logs", "--record", "record", "--", "true")
+    assert ranks_of(status(box, "record"), "log")[1] == (f"{box.path}/logs/rank-1.attempt-0.log",)
+    assert "--record named another folder" in status(box)["reasons"][0]
+    box.ok("-n", 2, "--log-dir", b"caf\xe9".decode(errors="surrogateescape"), "--", "true")
+    os.rename(os.fsencode(box.path) + b"/caf\xe9", box.path / "moved")
+    assert ranks_of(status(box, "moved"), "log")[1] == ("moved/rank-1.attempt-0.log",)
+    box.ok("-n", 2, "--record", "bare", "--", "true")
+    assert ranks_of(status(box, "bare"), "log") == [(None,)] * 2
+
+
+def test_a_later_run_is_pointed_out(box):
+    for worker in ("true", "true", "false"):
+        box.run("-n", 2, "--log-dir", "logs", "--", worker)
+    assert (status(box)["result"], status(box)["newest_run"]) == ("finished", "logs/run-3")
+    assert "The newest is logs/run-3." in box.ok("--status", "logs").stdout
+    assert (status(box, "logs/run-3")["result"], status(box, "logs/run-3")["newest_run"]) == ("failed", None)
+
+
+def test_the_tasks_of_an_array_are_told_apart(box):
+    def run_task(index):
+        job = slurm_shell(SLURM_JOB_NODELIST="n1", SLURM_JOB_NUM_NODES=1, SLURM_ARRAY_TASK_ID=index)
+        box.ok("--launcher", "local", "-n", 2, "--log-dir", "logs", "--", "true", env=job)
+    run_task(4)
+    assert (status(box)["folder"], status(box)["state"]) == ("logs/task-4", "ended")
+    run_task(5)
+    assert "such as logs/task-4" in box.refused("--status", "logs")
+
+
+def test_an_outcome_of_the_first_release_is_shown(box):
+    box.write("old/plan.json", "{}")
+    box.write("old/rank-0.attempt-0.log", "")
+    rank = dict(rank=0, local_rank=0, host="gpu7", pid=12, status=137, signal="SIGKILL", forced=False, seconds=1.5)
+    attempt = dict(attempt=0, result="failed", status=137, failed_rank=0, ranks=[rank])
+    box.write("old/outcome.json", json.dumps(dict(version=1, host="gpu7", attempts=[attempt])))
+    assert box.ok("--status", "old").stdout.split()[-5:] == ["0", "gpu7", "12", "SIGKILL", "old/rank-0.attempt-0.log"]
+
+
+@pytest.mark.parametrize("words, message", [
+    (["--status"], "--status takes one run folder"),
+    (["--status", "a", "b"], "--status takes one run folder"),
+    (["--status", "missing"], "'missing' is not a folder"),
+    (["--stacks", "home"], "'home' holds no run"),
+    (["--stacks", "torn", "more"], "--stacks takes no word 'more'"),
+    (["--status", "torn"], "'torn/outcome.json' is damaged"),
+    (["--dry-run", "--status", "torn"], "cannot be used together"),
+])
+def test_bad_input_is_named(box, words, message):
+    box.write("torn/plan.json", "{}")
+    box.write("torn/outcome.json", '{"version": 1, "attem')
+    assert message in box.refused(*words)
