@@ -79,7 +79,7 @@ static bool scan_literal(const struct scan *scan, const char *text, size_t *leng
         return true;
     if (*word == '/' || *word == '#')
         return FAIL_AT(scan->error, scan->where, "JSON has no comments") ||
-               HELP(scan->error, "remove it, or write the recipe in YAML");
+               HELP(scan->error, "remove it; a recipe that needs comments can be written in YAML");
     FAIL_AT(scan->error, scan->where, "'%s' is not a JSON value", word);
     return HELP(scan->error, "text and keys need double quotes");
 }

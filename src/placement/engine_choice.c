@@ -74,7 +74,7 @@ static bool as_node(const struct placer *placer)
     return true;
 }
 
-/* Strongest first; the last four are the table in docs/clusters.md. */
+/* Strongest first. docs/clusters.md has the last four, under "How the launcher is chosen". */
 static const struct engine *preferred_engine(const struct placer *placer)
 {
     const struct world *world = placer->world;
@@ -107,6 +107,16 @@ static const struct engine *preferred_engine(const struct placer *placer)
     return world->needs_mpi ? &engine_mpirun : &engine_local;
 }
 
+/* What the user asked for that only the real torchrun can do, or NULL. */
+static const char *torchrun_is_needed_for(const struct placer *placer)
+{
+    if (placer->wish->torchrun_flag)
+        return placer->wish->torchrun_flag;
+    if (placer->world->node_range && !placer->placement->is_rank)
+        return "a range of nodes";
+    return placer->placement->rendezvous ? placer->wish->rendezvous : NULL;
+}
+
 /* An engine that cannot get to every node would run a smaller job than the batch was worked out for. */
 static bool check_reach(const struct placer *placer)
 {
@@ -127,6 +137,10 @@ static bool check_reach(const struct placer *placer)
         return true;
     FAIL(placer->error, "the launcher '%s' starts ranks on this machine only, but the job has %d %s",
          engine->name, world->nodes, world->hosts_named ? "named hosts" : "nodes");
+    if (torchrun_is_needed_for(placer) && !placer->wish->engine)
+        return HELP(placer->error, "leave out %s, for which the job goes to the real torchrun%s",
+                    torchrun_is_needed_for(placer),
+                    in_allocation ? "; or run this command on each node, or add --nodes 1" : "");
     if (!in_allocation)
         return HELP(placer->error, "use --launcher mpirun");
     const char *usual = placer->surroundings->scheduler->engine;
@@ -222,11 +236,7 @@ static bool check_mpi(const struct placer *placer)
 static bool check_flags(const struct placer *placer)
 {
     const struct engine *engine = placer->placement->engine;
-    const char *needs_torchrun = placer->wish->torchrun_flag;
-    if (!needs_torchrun && placer->world->node_range && !placer->placement->is_rank)
-        needs_torchrun = "a range of nodes";
-    if (!needs_torchrun && placer->placement->rendezvous)
-        needs_torchrun = placer->wish->rendezvous;
+    const char *needs_torchrun = torchrun_is_needed_for(placer);
     if (needs_torchrun && engine->reach != REACH_RENDEZVOUS)
         return FAIL(placer->error, "%s needs the real torchrun, but the launcher is '%s'", needs_torchrun,
                     engine->name) ||

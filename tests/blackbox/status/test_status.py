@@ -40,7 +40,7 @@ def test_a_job_is_shown_while_it_runs_and_after_its_end(box):
     pids = job.ready()
     found = await_ranks(box, pids)
     assert (found["state"], found["host"], found["pid"], found["status"]) == ("running", HOST, job.supervisor(), None)
-    assert [(attempt["result"], attempt["status"]) for attempt in found["attempts"]] == [("failed", 3), ("running", None)]
+    assert [(each["result"], each["status"]) for each in found["attempts"]] == [("failed", 3), ("running", None)]
     assert [line.split() for line in box.ok("--status", "logs/").stdout.splitlines()] == [line.split() for line in [
         f"logs: the job is running, supervised by pid {job.supervisor()} on {HOST}",
         "attempt 0: failed, status 3, rank 1 first", "attempt 1: running", "", "RANK HOST PID STATE LOG",
