@@ -21,7 +21,6 @@ enum phase {
     PHASE_DRAINING, /* only output is left */
 };
 
-static const double SLOW_STOP_SECONDS = 2;
 static const double LEFTOVER_SECONDS = 2; /* for a daemon to heed SIGTERM */
 
 struct agent {
@@ -54,20 +53,17 @@ static void enter(struct agent *agent, enum phase phase, double seconds)
     agent->slow_at = NEVER;
 }
 
-const char *agent_stack_folder(const struct agent_setup *setup)
-{
-    return python_folder_serves_stacks(setup->work, setup->ranks) ? setup->python_folder : NULL;
-}
-
 struct agent *agent_new(const struct agent_setup *setup)
 {
     struct agent *agent = NEW(struct agent);
     agent->setup = *setup;
     const struct config *config = &setup->work->config;
-    agent->warm = config->warm.value && setup->python_folder ? warm_new(setup) : NULL;
+    const char *stack_folder =
+        python_folder_serves_stacks(setup->work, setup->ranks) ? setup->python_folder : NULL;
+    agent->warm = config->warm.value && setup->python_folder ? warm_new(setup, stack_folder) : NULL;
     agent->ranks = ranks_new(setup->ranks, config, agent->warm ? warm_spawner(agent->warm) : setup->spawner,
                              setup->shares_stdin ? config->stdin_rank.value : -1);
-    agent->ranks.stack_folder = agent_stack_folder(setup);
+    agent->ranks.stack_folder = stack_folder;
     return agent;
 }
 

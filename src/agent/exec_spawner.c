@@ -32,8 +32,7 @@ static struct table set_up_rank(const void *context)
 {
     const struct child *child = context;
     const struct rank_plan *rank = child->start->rank;
-    const char *warning =
-        rank->binding.cpu_count || rank->binding.has_memory_node ? binding_apply(&rank->binding) : NULL;
+    const char *warning = binding_apply(&rank->binding);
     if (warning && !atomic_exchange(&child->notes->warned_of_binding, true))
         notice("warning: %s", warning);
     struct table env = layout_attempt_env(rank, child->start->attempt),

@@ -19,13 +19,22 @@ static bool write_file(const char *path, const char *text)
     return file && fclose(file) == 0 && written;
 }
 
+/* With -E, -I or -S, Python would not run our sitecustomize. */
+static bool runs_sitecustomize(struct words argv)
+{
+    for (size_t i = 1; i < argv.count && *argv.items[i] == '-'; i++)
+        if (strpbrk(argv.items[i], "EIS"))
+            return false;
+    return program_is_python(argv.items[0]);
+}
+
 /* For --stacks alone, PYTHONPATH is changed only where Python is the first to see it, and puts it back. */
 bool python_folder_serves_stacks(const struct node_work *work, struct rank_plans ranks)
 {
     if (work->config.hang_timeout.value > 0)
         return true;
     for (size_t i = 0; i < ranks.count; i++)
-        if (!work->record_folder || !program_is_python(ranks.items[i].argv.items[0]))
+        if (!work->record_folder || !runs_sitecustomize(ranks.items[i].argv))
             return false;
     return true;
 }

@@ -19,7 +19,7 @@
 #include "trainrun/base/file.h"
 #include "trainrun/process/clock.h"
 
-enum { ALL_THREADS_NOW = 50, WHEN_READY = 51, MAIN_THREAD_NOW = 52 };
+enum { ALL_THREADS_NOW = 50, WHEN_READY = 51, MAIN_THREAD_NOW = 52, UNUSED_SIGNAL = 53 };
 enum { LARGEST_ANSWER = 4 * 1024 * 1024 };
 static const double READY_SECONDS = 0.1;
 
@@ -57,13 +57,21 @@ void question_finish(struct question *question)
     question->file = -1;
 }
 
-/* Without a handler the signal would kill it, and with the file closed the answer could land in another. */
+/* Without a handler the signal would kill it. One that catches a signal that nobody uses has put its own
+ * handler on all of them. */
+static bool has_our_handler(pid_t pid, int number)
+{
+    return inspection_has_signal(pid, "SigCgt", number) &&
+           !inspection_has_signal(pid, "SigCgt", UNUSED_SIGNAL);
+}
+
+/* With the file closed, the answer could land in another. */
 static bool signal_main_thread(const struct question *question, int number)
 {
     pid_t pid = question->pid;
     char state = inspection_state(pid);
     return (state == 'R' || state == 'S') && text_equal(file_held_by(pid, question->rank), question->path) &&
-           inspection_has_signal(pid, "SigCgt", number) && syscall(SYS_tgkill, pid, pid, number) == 0;
+           has_our_handler(pid, number) && syscall(SYS_tgkill, pid, pid, number) == 0;
 }
 
 static void begin(struct question *question, pid_t pid, int number)

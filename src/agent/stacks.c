@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "trainrun/base/env.h"
@@ -30,12 +30,9 @@ static bool wrapper_needs_it_unset(struct words argv)
 {
     enum { LARGEST_SCRIPT = 256 * 1024, WORDS_READ = 3 };
     for (size_t i = 0; i < argv.count && i < WORDS_READ; i++) {
-        struct stat status;
         const char *path = i ? argv.items[i] : file_find_program(argv.items[0], getenv("PATH"));
-        bool is_file =
-            path && stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size < LARGEST_SCRIPT;
         if (tests_search_path(argv.items[i]) ||
-            (is_file && tests_search_path(file_read(path, LARGEST_SCRIPT, NULL))))
+            (path && tests_search_path(file_read_regular(path, LARGEST_SCRIPT))))
             return true;
     }
     return false;
@@ -48,7 +45,7 @@ struct table stacks_env(const char *folder, const struct rank_plan *rank)
     const char *theirs =
         table_has(&rank->env, "PYTHONPATH") ? env_get(&rank->env, "PYTHONPATH") : getenv("PYTHONPATH");
     bool has_theirs = theirs && *theirs;
-    if (!file || (!has_theirs && wrapper_needs_it_unset(rank->argv)))
+    if (!file || strchr(folder, ':') || (!has_theirs && wrapper_needs_it_unset(rank->argv)))
         return env;
     table_set(&env, "PYTHONPATH", has_theirs ? text_format("%s:%s", folder, theirs) : folder);
     table_set(&env, "TRAINRUN_STACKS", file);

@@ -25,6 +25,7 @@ enum { LONGEST_ANSWER = 2048, FORK_SECONDS = 30 };
 struct warm {
     struct spawner interface;
     struct agent_setup setup;
+    const char *stack_folder; /* or NULL */
     struct rank_plans ranks;
     int attempt;
     const int *streams;
@@ -130,7 +131,7 @@ static bool start_server(struct warm *warm, size_t interpreter_words)
 /* A server that has died shows it by its answer. */
 static bool send_request(struct warm *warm)
 {
-    int request = warm_request_write(warm->ranks, warm->attempt, agent_stack_folder(&warm->setup));
+    int request = warm_request_write(warm->ranks, warm->attempt, warm->stack_folder);
     if (request < 0)
         return false;
     warm->is_awaited = send_packet(warm, "plan", &request, 1) || errno == EPIPE || errno == ECONNRESET;
@@ -209,11 +210,12 @@ static int problem_of(const struct spawner *spawner, size_t index)
     return warm->was_forked[index] ? 0 : warm->setup.spawner->problem(warm->setup.spawner, index);
 }
 
-struct warm *warm_new(const struct agent_setup *setup)
+struct warm *warm_new(const struct agent_setup *setup, const char *stack_folder)
 {
     struct warm *warm = NEW(struct warm);
     *warm = (struct warm){{start_rank, problem_of},
                           *setup,
+                          .stack_folder = stack_folder,
                           .socket = -1,
                           .was_forked = arena_alloc(setup->ranks.count, sizeof(bool))};
     return warm;

@@ -7,7 +7,7 @@
 
 struct warm;
 
-struct warm *warm_new(const struct agent_setup *setup);
+struct warm *warm_new(const struct agent_setup *setup, const char *stack_folder);
 struct spawner *warm_spawner(struct warm *warm);
 
 /* Before each attempt. Its ranks must then wait for as long as there is a descriptor to await. Imports write

@@ -36,6 +36,13 @@ char *file_read(const char *path, size_t limit, size_t *length)
     return code ? NULL : content.data;
 }
 
+char *file_read_regular(const char *path, size_t limit)
+{
+    struct stat status;
+    bool fits = stat(path, &status) == 0 && S_ISREG(status.st_mode) && (size_t)status.st_size <= limit;
+    return fits ? file_read(path, limit, NULL) : NULL;
+}
+
 bool file_exists(const char *path)
 {
     return access(path, F_OK) == 0;

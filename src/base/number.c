@@ -93,6 +93,13 @@ bool number_parse_count(const char *text, int least, int most, int *value)
     return true;
 }
 
+bool number_parse_range(const char *text, const char *separator, int least, int most, int *first, int *last)
+{
+    struct words ends = text_split(text, separator);
+    return ends.count <= 2 && number_parse_count(ends.items[0], least, most, first) &&
+           number_parse_count(ends.items[ends.count - 1], *first, most, last);
+}
+
 const char *number_format_int(int64_t value)
 {
     char digits[20], *end = digits + sizeof digits, *start = end;

@@ -107,6 +107,14 @@ bool text_ends_with(const char *text, const char *suffix)
     return length >= wanted && strcmp(text + length - wanted, suffix) == 0;
 }
 
+bool text_starts_with_any(const char *text, const char *const *prefixes)
+{
+    for (; prefixes && *prefixes; prefixes++)
+        if (text_starts_with(text, *prefixes))
+            return true;
+    return false;
+}
+
 bool text_contains_any(const char *text, const char *const *pieces)
 {
     for (; *pieces; pieces++)

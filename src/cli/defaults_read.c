@@ -99,11 +99,8 @@ static bool read_values(const struct doc_node *map, struct table *values, struct
 /* The job takes its counts from Slurm, so these would change the experiment. */
 static bool sizes_the_job(const char *option)
 {
-    for (const char *const *start = LIST_OF("-N", "-n", "-G", "--nodes", "--ntasks", "--gpus"); *start;
-         start++)
-        if (text_starts_with(option, *start))
-            return true;
-    return text_starts_with(option, "--gres") && strstr(option, "gpu");
+    return text_starts_with_any(option, LIST_OF("-N", "-n", "-G", "--nodes", "--ntasks", "--gpus")) ||
+           (text_starts_with(option, "--gres") && strstr(option, "gpu"));
 }
 
 /* Both --account=ml and "-A ml" are usual. */

@@ -13,8 +13,7 @@ static bool holds_gpus(const struct request *request, const struct surroundings 
     struct correction found = {0};
     if (job->gpus_per_node || job->uneven_gpus)
         return true;
-    bool may_ask = job->role == ROLE_ALLOCATION && request->show_job && job->scheduler->is_in_doubt &&
-                   job->scheduler->is_in_doubt(request->machine.env, job);
+    bool may_ask = request->show_job && scheduler_doubts_gpus(request->machine.env, job);
     const char *text = may_ask ? request->show_job(job) : NULL;
     if (text)
         job->scheduler->correct(text, request->machine.env, job, &found);

@@ -240,6 +240,24 @@ struct words hosts_names(struct hosts hosts)
     return names;
 }
 
+int hosts_most_slots(struct hosts hosts)
+{
+    int most = 0;
+    for (size_t i = 0; i < hosts.count; i++)
+        if (hosts.items[i].slots > most)
+            most = hosts.items[i].slots;
+    return most;
+}
+
+int hosts_fewest_slots(struct hosts hosts)
+{
+    int fewest = hosts.count ? hosts.items[0].slots : 0;
+    for (size_t i = 1; i < hosts.count; i++)
+        if (hosts.items[i].slots < fewest)
+            fewest = hosts.items[i].slots;
+    return fewest;
+}
+
 const char *hosts_format_list(struct hosts hosts)
 {
     struct buffer list = {0};

@@ -62,14 +62,10 @@ static const char *text_at(const struct program *program, uint64_t address)
 /* MPICH and the MPIs that keep its ABI, such as Intel's, stay at version 12 of libmpi. */
 static enum mpi_library library_named(const char *name)
 {
-    static const char *const mpich[] = {"libmpi.so.12", "libmpich", "libmpicxx.", "libmpifort.", NULL};
-    static const char *const openmpi[] = {"libmpi.so.", "libmpi_cxx.", "libmpi_mpifh.", NULL};
-    for (const char *const *start = mpich; *start; start++)
-        if (text_starts_with(name, *start))
-            return MPI_LIBRARY_MPICH;
-    for (const char *const *start = openmpi; *start; start++)
-        if (text_starts_with(name, *start))
-            return MPI_LIBRARY_OPENMPI;
+    if (text_starts_with_any(name, LIST_OF("libmpi.so.12", "libmpich", "libmpicxx.", "libmpifort.")))
+        return MPI_LIBRARY_MPICH;
+    if (text_starts_with_any(name, LIST_OF("libmpi.so.", "libmpi_cxx.", "libmpi_mpifh.")))
+        return MPI_LIBRARY_OPENMPI;
     return MPI_LIBRARY_UNKNOWN;
 }
 

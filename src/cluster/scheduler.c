@@ -10,3 +10,9 @@ const struct scheduler *scheduler_named(const char *name)
         scheduler++;
     return *scheduler;
 }
+
+bool scheduler_doubts_gpus(const struct table *env, const struct surroundings *job)
+{
+    return job->role == ROLE_ALLOCATION && job->scheduler->is_in_doubt &&
+           job->scheduler->is_in_doubt(env, job);
+}

@@ -23,11 +23,7 @@ static int cpus_per_node(const struct surroundings *allocation)
 {
     if (!allocation->cpus_per_task)
         return allocation->cpus_per_node;
-    struct hosts hosts = allocation->hosts;
-    int fewest_tasks = hosts.count ? hosts.items[0].slots : 0;
-    for (size_t i = 1; i < hosts.count; i++)
-        if (hosts.items[i].slots < fewest_tasks)
-            fewest_tasks = hosts.items[i].slots;
+    int fewest_tasks = hosts_fewest_slots(allocation->hosts);
     return allocation->cpus_per_task * (fewest_tasks ? fewest_tasks : 1);
 }
 

@@ -3,7 +3,6 @@
 
 #include "trainrun/base/arena.h"
 
-#define BETWEEN(least, most) .has_min = true, .min = (least), .has_max = true, .max = (most)
 #define SECONDS_FROM(least) .metavar = "SECONDS", BETWEEN(least, 1e9)
 
 #define TYPE_text OPTION_TEXT

@@ -10,10 +10,9 @@
 static bool next_range(const char **list, int *first, int *last)
 {
     size_t length = strcspn(*list, ",");
-    struct words ends = text_split(text_trim(text_slice(*list, length)), "-");
+    const char *range = text_trim(text_slice(*list, length));
     *list = (*list)[length] ? *list + length + 1 : NULL;
-    return ends.count <= 2 && number_parse_count(ends.items[0], 0, INT_MAX, first) &&
-           number_parse_count(ends.items[ends.count - 1], *first, INT_MAX, last);
+    return number_parse_range(range, "-", 0, INT_MAX, first, last);
 }
 
 bool rank_list_is_below(const char *list, int limit)

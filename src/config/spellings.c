@@ -33,10 +33,8 @@ static bool restate_processes(struct config *config, const char *processes, stru
 static bool restate_nodes(struct config *config, struct error *error)
 {
     struct config_text given = config->nnodes;
-    struct words ends = text_split(given.value, ":");
     int least, most;
-    if (ends.count > 2 || !number_parse_count(ends.items[0], 1, MAX_HOSTS, &least) ||
-        !number_parse_count(ends.items[ends.count - 1], least, MAX_HOSTS, &most))
+    if (!number_parse_range(given.value, ":", 1, MAX_HOSTS, &least, &most))
         return FAIL(error, "%s: '%s' is neither a number of nodes nor a range MIN:MAX", given.origin.name,
                     given.value);
     if (least != most)

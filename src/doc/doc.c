@@ -34,6 +34,15 @@ void doc_append(struct doc_node *list, const struct doc_node *item)
     count_in(list, item);
 }
 
+struct doc_node *doc_append_items(struct doc_node *list, const struct doc_node *from)
+{
+    if (from && from->kind != DOC_LIST)
+        doc_append(list, from);
+    for (size_t i = 0; from && i < from->count; i++)
+        doc_append(list, from->items[i]);
+    return list;
+}
+
 void doc_put(struct doc_node *map, const char *key, struct position where, const struct doc_node *value)
 {
     struct doc_member *member = NEW(struct doc_member);

@@ -11,7 +11,7 @@
 enum { NO_PLACEHOLDER = PLACEHOLDER_COUNT };
 enum { LONGEST_NEEDLE = 256, MOST_PLACEHOLDERS = 64 };
 
-/* Of those that a recipe can name, all but the address are numbers. */
+/* Of those that unknowns.c lets come this far, all but the address are numbers. */
 static const char *characters_of(enum placeholder which)
 {
     return which == PLACEHOLDER_MASTER_ADDR ? HOST_CHARACTERS : DIGITS;

@@ -11,6 +11,7 @@
 #include "trainrun/base/file.h"
 #include "trainrun/base/secret.h"
 #include "trainrun/job/hang.h"
+#include "trainrun/job/run_folder.h"
 #include "trainrun/output/output.h"
 #include "trainrun/process/clock.h"
 #include "trainrun/process/loop.h"
@@ -53,7 +54,7 @@ static void publish(const struct attempts *self, const char *lines)
     const char *text = secret_hide(lines, self->job->secrets), *folder = self->job->work->record_folder;
     struct error error;
     screen_say(self->crew->screen, text);
-    if (folder && *text && !report_save(folder, self->crew->results(self->crew)->ranks[0].rank, text, &error))
+    if (folder && *text && !report_save(folder, job_first_rank(self->job), text, &error))
         screen_notice(self->crew->screen, "warning: %s", error.message);
 }
 
@@ -61,13 +62,11 @@ static void save_stacks(const struct attempts *self, const struct results *resul
 {
     const char *folder = self->job->work->record_folder;
     const char *text = folder ? secret_hide(hang_all_stacks(results), self->job->secrets) : "";
-    int first_rank = results->ranks[0].rank;
     struct error error;
     if (!*text)
         return;
-    const char *path = text_format("%s/stacks%s.attempt-%d.txt", folder,
-                                   first_rank ? text_format(".rank-%d", first_rank) : "",
-                                   self->earlier + self->coordinator.attempt.number);
+    const char *path = run_folder_stacks(folder, job_first_rank(self->job),
+                                         self->earlier + self->coordinator.attempt.number);
     if (file_replace(path, text, &error))
         publish(self, text_format("  all stacks in full: %s\n", path));
     else

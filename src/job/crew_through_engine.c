@@ -25,7 +25,7 @@ enum { POLL_OUTPUTS, POLL_ORDERS = 2, POLL_INPUT, POLL_SCREEN, POLL_COUNT = POLL
 /* For an engine that aborts to reach all agents. Our signal would kill it as it exits, and lose its status.
  */
 static const double ABORT_SECONDS = 1;
-static const double SLOW_STOP_SECONDS = 2, REPEAT_SECONDS = 0.2;
+static const double REPEAT_SECONDS = 0.2;
 /* How long the engine has to end: after an agent would have given up on its ranks, after the order to kill,
  * and after the last agent is done. */
 static const double OVERDUE_SECONDS = KILL_WAIT_SECONDS + 5, KILLED_SECONDS = 3, EXIT_SECONDS = 30;

@@ -94,6 +94,7 @@ static void put_rank(FILE *out, const struct rank_result *rank, const char *host
     else
         fputs(", \"signal\": null", out);
     fprintf(out, ", \"forced\": %s", rank->forced ? "true" : "false");
+    fputs(rank->state == RANK_LOST ? ", \"lost\": true" : "", out);
     if (ended)
         fprintf(out, ", \"seconds\": %.3f}", rank->ended - rank->started);
     else
@@ -140,7 +141,7 @@ bool outcome_add(const struct job *job, struct outcome_entry entry, struct error
 {
     if (!job->work->record_folder)
         return true;
-    const char *path = run_folder_outcome(job->work->record_folder, entry.results->ranks[0].rank);
+    const char *path = run_folder_outcome(job->work->record_folder, job_first_rank(job));
     struct draft draft;
     if (!file_begin_draft(path, &draft, error))
         return false;

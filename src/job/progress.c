@@ -11,6 +11,7 @@
 
 /* A large job or a slow disk is looked at less often, so that this takes a small share of our time. */
 static const double LOOK_SECONDS = 0.25, SHARE_OF_TIME = 0.05;
+static const double RETRY_SECONDS = 2;
 
 static const char *supervisor_json(const struct surroundings *surroundings)
 {
@@ -27,20 +28,22 @@ static const char *supervisor_json(const struct surroundings *surroundings)
     return json_finish(json);
 }
 
-/* A failure is passed over: the logs and the outcome warn of a folder that cannot be written. */
-static void write_file(const struct job *job, int attempt, const struct results *results)
+/* It says nothing of a failure, since the logs and the outcome warn of a folder that cannot be written. */
+static bool write_file(const struct job *job, int attempt, const struct results *results)
 {
     struct draft draft;
     struct error ignored;
     if (!file_begin_draft(run_folder_progress(job->work->record_folder, job_first_rank(job)), &draft,
                           &ignored))
-        return;
+        return false;
     fprintf(draft.stream, "{\"supervisor\": %s, \"attempt\": ", supervisor_json(job->surroundings));
     outcome_print_attempt(draft.stream, job, (struct outcome_entry){.number = attempt, .results = results});
     fputs("}\n", draft.stream);
-    file_finish_draft(draft, &ignored);
+    if (!file_finish_draft(draft, &ignored))
+        return false;
     /* That of the job before it was requeued. */
     unlink(run_folder_last_progress(job->work->record_folder, job_first_rank(job)));
+    return true;
 }
 
 /* Within an attempt, a rank's state only rises. */
@@ -61,11 +64,10 @@ double progress_update(struct progress *progress, const struct job *job, int att
     if (start < progress->next_look)
         return progress->next_look;
     size_t digest = digest_of(attempt, results);
-    if (digest != progress->written)
-        write_file(job, attempt, results);
-    progress->written = digest;
+    if (digest == progress->written || write_file(job, attempt, results))
+        progress->written = digest;
     progress->next_look = start + LOOK_SECONDS + (clock_now() - start) / SHARE_OF_TIME;
-    return NEVER;
+    return digest == progress->written ? NEVER : progress->next_look + RETRY_SECONDS;
 }
 
 void progress_end(const struct job *job)

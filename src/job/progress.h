@@ -12,11 +12,12 @@ struct progress {
 };
 
 /* Rewrites the file if the ranks have changed. Returns when to call again, which is NEVER unless it was too
- * soon to look. */
+ * soon to look or the write failed. */
 double progress_update(struct progress *progress, const struct job *job, int attempt,
                        const struct results *results);
 void progress_end(const struct job *job);
-/* For the relay of a supervisor that was killed: another machine could not tell. */
+/* For the relay of a supervisor that was killed. It renames the file, since another machine could not tell.
+ */
 void progress_note_death(const struct job *job);
 
 #endif

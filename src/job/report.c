@@ -10,6 +10,7 @@
 #include "trainrun/base/file.h"
 #include "trainrun/base/heap.h"
 #include "trainrun/job/hang.h"
+#include "trainrun/job/run_folder.h"
 #include "trainrun/process/signals.h"
 
 enum { QUOTED_LINES = 10, LONGEST_QUOTED_LINE = 400, LISTED_RANKS = 8, LISTED_ENDINGS = 4 };
@@ -234,8 +235,7 @@ const char *report_attempt(const struct coordinator *coordinator, const struct r
 
 bool report_save(const char *folder, int first_rank, const char *text, struct error *error)
 {
-    const char *path = first_rank ? text_format("%s/report.rank-%d.txt", folder, first_rank)
-                                  : text_format("%s/report.txt", folder);
+    const char *path = run_folder_report(folder, first_rank);
     FILE *file = fopen(path, "ae");
     bool written = file && fputs(text, file) >= 0;
     if ((file && fclose(file) != 0) || !written)

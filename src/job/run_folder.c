@@ -15,33 +15,41 @@
 #include "trainrun/base/file.h"
 #include "trainrun/base/path.h"
 
-#define OUTCOME "outcome"
-#define PROGRESS ".running"
-#define LAST_PROGRESS ".died"
 #define CLAIM ".recording"
 #define JOB ".job" /* holds the job's name; an empty file beside it marks each member */
 
 /* Nodes wait for each other for half an hour at most. One that fails at once may be ahead of the others. */
 enum { JOINING_SECONDS = 30 * 60, AT_ONCE_SECONDS = 5, NAMING_MILLISECONDS = 2000, LONGEST_NAME = 256 };
 
-static const char *own_file(const char *folder, const char *name, int first_rank)
+static const char *own_file(const char *folder, const char *name, int first_rank, const char *ending)
 {
-    return text_format("%s/%s%s.json", folder, name, first_rank ? text_format(".rank-%d", first_rank) : "");
+    return text_format("%s/%s%s.%s", folder, name, first_rank ? text_format(".rank-%d", first_rank) : "",
+                       ending);
+}
+
+const char *run_folder_report(const char *folder, int first_rank)
+{
+    return own_file(folder, "report", first_rank, "txt");
+}
+
+const char *run_folder_stacks(const char *folder, int first_rank, int attempt)
+{
+    return own_file(folder, "stacks", first_rank, text_format("attempt-%d.txt", attempt));
 }
 
 const char *run_folder_outcome(const char *folder, int first_rank)
 {
-    return own_file(folder, OUTCOME, first_rank);
+    return own_file(folder, "outcome", first_rank, "json");
 }
 
 const char *run_folder_progress(const char *folder, int first_rank)
 {
-    return own_file(folder, PROGRESS, first_rank);
+    return own_file(folder, ".running", first_rank, "json");
 }
 
 const char *run_folder_last_progress(const char *folder, int first_rank)
 {
-    return own_file(folder, LAST_PROGRESS, first_rank);
+    return own_file(folder, ".died", first_rank, "json");
 }
 
 static int by_number(const void *a, const void *b)
@@ -76,10 +84,9 @@ static bool holds_a_run(const char *folder)
 {
     struct words names = file_list(folder);
     for (size_t i = 0; i < names.count; i++)
-        for (const char *const *start = LIST_OF("plan.json", "experiment.yaml", "outcome.", "rank-"); *start;
-             start++)
-            if (text_starts_with(names.items[i], *start))
-                return true;
+        if (text_starts_with_any(names.items[i],
+                                 LIST_OF("plan.json", "experiment.yaml", "outcome.", "rank-")))
+            return true;
     return false;
 }
 

@@ -47,8 +47,7 @@ static cJSON *variables_json(struct words secrets)
     words_sort(names);
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i], *value = env_get(&env, name);
-        if (text_starts_with(name, "NCCL_") || text_starts_with(name, "CUDA_") ||
-            text_starts_with(name, "TORCH_"))
+        if (text_starts_with_any(name, LIST_OF("NCCL_", "CUDA_", "TORCH_")))
             json_put(json, name,
                      json_text(secret_judge(name, value) == SECRET_NO ? secret_hide(value, secrets)
                                                                       : SECRET_HIDDEN));

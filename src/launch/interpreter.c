@@ -12,11 +12,10 @@
 
 const char *interpreter_of(const struct plan *plan)
 {
-    const char *name = plan->worker.count ? plan->worker.items[0] : "";
-    if (!text_starts_with(path_name(name), "python") && !text_equal(name, plan_value(plan, "python").text))
+    if (!plan_runs_python(plan))
         return NULL;
     /* Links stay, since a virtual environment's Python is one. */
-    const char *found = file_find_program(name, getenv("PATH"));
+    const char *found = file_find_program(plan->worker.items[0], getenv("PATH"));
     return found ? path_absolute(found) : NULL;
 }
 

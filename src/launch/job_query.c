@@ -4,14 +4,17 @@
 
 #include "trainrun/process/program.h"
 
-static const char *ask(const char *const *question, const char *name)
+static struct words command_for(const char *const *question, const char *name)
 {
     struct words command = {0};
-    if (!question || !name)
-        return NULL;
     words_add_list(&command, question);
     words_add(&command, name);
-    return program_answer(command);
+    return command;
+}
+
+static const char *ask(const char *const *question, const char *name)
+{
+    return question && name ? program_answer(command_for(question, name)) : NULL;
 }
 
 const char *job_query_text(const struct surroundings *job)
@@ -28,11 +31,8 @@ bool job_query(const struct surroundings *job, struct job_state *state)
 
 bool job_query_is_forgotten(const struct surroundings *job)
 {
-    struct words ping = {0};
-    words_add_list(&ping, job->scheduler->ping);
-    const char *answer = program_answer(ping);
-    return answer && strstr(answer, job->scheduler->sign_of_life) &&
-           !ask(job->scheduler->show_job, job->own_job_name);
+    const char *complaint = program_complaint(command_for(job->scheduler->show_job, job->own_job_name));
+    return complaint && strstr(complaint, job->scheduler->no_such_job);
 }
 
 bool job_query_preempted(const struct surroundings *job)

@@ -6,7 +6,7 @@
 
 static int become_rank(const struct rank_plan *rank)
 {
-    const char *warning = rank->binding.cpu_count ? binding_apply(&rank->binding) : NULL;
+    const char *warning = binding_apply(&rank->binding);
     if (warning && rank->local_rank == 0)
         notice("warning: %s", warning);
     if (rank->env.count)

@@ -9,7 +9,7 @@
 
 enum { NO_NODE = -1 };
 
-struct doc_node {
+struct numa_node {
     int number;           /* NO_NODE on a machine that shows none */
     struct cpu_mask cpus; /* the allowed ones */
 };
@@ -17,7 +17,7 @@ struct doc_node {
 struct binder {
     const struct machine *machine;
     struct cpu_mask allowed;
-    struct doc_node *nodes; /* those with an allowed CPU; at least one */
+    struct numa_node *nodes; /* those with an allowed CPU; at least one */
     size_t node_count;
     struct binding *bindings;
     struct words *warnings;
@@ -27,13 +27,13 @@ static void find_nodes(struct binder *binder)
 {
     struct numbers numbers = probe_numbered(binder->machine, "/sys/devices/system/node", "node");
     for (size_t i = 0; i < numbers.count; i++) {
-        struct doc_node node = {numbers.items[i], topology_node(binder->machine, numbers.items[i])};
+        struct numa_node node = {numbers.items[i], topology_node(binder->machine, numbers.items[i])};
         cpu_mask_intersect(&node.cpus, &binder->allowed);
         if (cpu_mask_count(&node.cpus))
             APPEND(binder->nodes, binder->node_count, node);
     }
     if (!binder->node_count)
-        APPEND(binder->nodes, binder->node_count, (struct doc_node){NO_NODE, binder->allowed});
+        APPEND(binder->nodes, binder->node_count, (struct numa_node){NO_NODE, binder->allowed});
 }
 
 /* Memory is bound only for CPUs that all lie in one node. */
@@ -62,7 +62,7 @@ static void leave_unbound(struct binder *binder, struct numbers ranks, const cha
 }
 
 /* Deals out runs of whole cores, taken node by node so that few ranks straddle two. */
-static void split_cores(struct binder *binder, const struct doc_node *nodes, size_t node_count,
+static void split_cores(struct binder *binder, const struct numa_node *nodes, size_t node_count,
                         struct numbers ranks)
 {
     struct cpu_mask *cores = NULL, core;
@@ -89,7 +89,7 @@ static void split_cores(struct binder *binder, const struct doc_node *nodes, siz
 
 static void bind_to_node(struct binder *binder, enum bind_mode mode, int number, struct numbers ranks)
 {
-    const struct doc_node *node = NULL;
+    const struct numa_node *node = NULL;
     for (size_t i = 0; i < binder->node_count; i++)
         if (binder->nodes[i].number == number)
             node = &binder->nodes[i];

@@ -44,10 +44,8 @@ static bool pick_entry(struct picking *picking, const char *entry, struct error 
 {
     if (picking_is_uuid(entry))
         return pick_uuid(picking, entry, error);
-    struct words bounds = text_split(entry, "-");
     int first, last;
-    if (bounds.count > 2 || !number_parse_count(bounds.items[0], 0, MAX_DEVICES - 1, &first) ||
-        !number_parse_count(bounds.items[bounds.count - 1], first, MAX_DEVICES - 1, &last)) {
+    if (!number_parse_range(entry, "-", 0, MAX_DEVICES - 1, &first, &last)) {
         FAIL(error, "'%s' in %s is not a number below %d, a rising range or a UUID", entry, picking->subject,
              MAX_DEVICES);
         return HELP(error, "write it as in --devices 0,2,4-7, or --devices cpu for none");

@@ -11,10 +11,8 @@ static struct cpu_mask parse_cpu_list(const char *text)
     struct cpu_mask mask = {0};
     struct words ranges = text_split(text ? text : "", ",");
     for (size_t i = 0; i < ranges.count; i++) {
-        struct words bounds = text_split(ranges.items[i], "-");
         int first, last;
-        if (bounds.count > 2 || !number_parse_count(bounds.items[0], 0, MAX_CPUS - 1, &first) ||
-            !number_parse_count(bounds.items[bounds.count - 1], first, MAX_CPUS - 1, &last))
+        if (!number_parse_range(ranges.items[i], "-", 0, MAX_CPUS - 1, &first, &last))
             return (struct cpu_mask){0};
         for (int cpu = first; cpu <= last; cpu++)
             cpu_mask_add(&mask, cpu);

@@ -117,6 +117,12 @@ static const char *torchrun_is_needed_for(const struct placer *placer)
     return placer->placement->rendezvous ? placer->wish->rendezvous : NULL;
 }
 
+static const char *count_of_nodes(const struct world *world)
+{
+    return text_format("%d %s%s", world->nodes, world->hosts_named ? "named host" : "node",
+                       world->nodes == 1 ? "" : "s");
+}
+
 /* An engine that cannot get to every node would run a smaller job than the batch was worked out for. */
 static bool check_reach(const struct placer *placer)
 {
@@ -135,8 +141,8 @@ static bool check_reach(const struct placer *placer)
                     "this on each node with --node-rank and --master-addr");
     if (engine->reach == REACH_HOSTS || (world->nodes == 1 && !world->hosts_named))
         return true;
-    FAIL(placer->error, "the launcher '%s' starts ranks on this machine only, but the job has %d %s",
-         engine->name, world->nodes, world->hosts_named ? "named hosts" : "nodes");
+    FAIL(placer->error, "the launcher '%s' starts ranks on this machine only, but the job has %s",
+         engine->name, count_of_nodes(world));
     if (torchrun_is_needed_for(placer) && !placer->wish->engine)
         return HELP(placer->error, "leave out %s, for which the job goes to the real torchrun%s",
                     torchrun_is_needed_for(placer),
@@ -183,8 +189,8 @@ static bool as_lone_process(const struct placer *placer)
     if (placer->surroundings->role == ROLE_RANK && placer->world->size > 1)
         return contradicts(placer, "--no-rank-env", "start trainrun once, or add --standalone");
     if (placer->world->nodes > 1 || placer->world->hosts_named)
-        return FAIL(placer->error, "--no-rank-env starts one process on this machine, but the job has %d %s",
-                    placer->world->nodes, placer->world->hosts_named ? "named hosts" : "nodes") ||
+        return FAIL(placer->error, "--no-rank-env starts one process on this machine, but the job has %s",
+                    count_of_nodes(placer->world)) ||
                HELP(placer->error, "leave it out, so that trainrun starts the ranks on every node");
     if (wish->engine && wish->engine->reach != REACH_NOWHERE)
         return FAIL(placer->error, "--no-rank-env starts no ranks, but the launcher '%s' would",

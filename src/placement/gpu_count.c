@@ -18,23 +18,8 @@ static bool is_asked_number(struct count count)
 
 static int most_slots(struct hosts hosts, bool *uneven)
 {
-    int most = 0;
-    *uneven = false;
-    for (size_t i = 0; i < hosts.count; i++) {
-        *uneven |= hosts.items[i].slots != hosts.items[0].slots;
-        if (hosts.items[i].slots > most)
-            most = hosts.items[i].slots;
-    }
-    return most;
-}
-
-static int fewest_slots(struct hosts hosts)
-{
-    int fewest = MAX_SLOTS;
-    for (size_t i = 0; i < hosts.count; i++)
-        if (hosts.items[i].slots < fewest)
-            fewest = hosts.items[i].slots;
-    return fewest;
+    *uneven = hosts_fewest_slots(hosts) != hosts_most_slots(hosts);
+    return hosts_most_slots(hosts);
 }
 
 /* What the engine that started us, or the hosts' slots, have fixed already; else 0. */
@@ -68,7 +53,7 @@ static bool take_fixed(const struct placer *placer, int slots)
                       (struct count){slots, COUNT_FOUND, is_rank ? description : "the hosts' slots", false});
     if (asked.number == slots && !uneven)
         return decide(placer, asked);
-    if (!is_rank && placer->wish->gpus_typed && asked.number <= fewest_slots(placer->wish->hosts)) {
+    if (!is_rank && placer->wish->gpus_typed && asked.number <= hosts_fewest_slots(placer->wish->hosts)) {
         notice_add(&placer->placement->notices, NOTICE_NOTE, "using %d of each host's slots (%s)",
                    asked.number, asked.origin);
         placer->world->uneven = false;

@@ -37,8 +37,7 @@ bool allocation_confirm(struct planner *planner, struct surroundings *job)
     const struct scheduler *scheduler = job->scheduler;
     if (job->role == ROLE_NODE && job->is_task)
         return confirm_task(planner, job);
-    if (job->role != ROLE_ALLOCATION || !request->show_job || !scheduler->is_in_doubt ||
-        !scheduler->is_in_doubt(request->machine.env, job))
+    if (!request->show_job || !scheduler_doubts_gpus(request->machine.env, job))
         return true;
     const char *text = request->show_job(job);
     if (!text) {

@@ -3,8 +3,7 @@
 #include <inttypes.h>
 
 #include "settings.h"
-
-#define MAX_GLOBAL_BATCH INT64_C(1000000000000)
+#include "trainrun/base/bounds.h"
 
 /* Any of the four may be unset, until the arithmetic has filled it in. */
 struct batch {
@@ -84,9 +83,9 @@ static bool multiply_out(struct planner *planner, const struct batch *batch, str
     const char *arithmetic =
         text_format("%" PRId64 " per device x %" PRId64 " replicas x %" PRId64 " accumulation", size,
                     batch->replicas, steps);
-    if ((double)size * (double)batch->replicas * (double)steps > (double)MAX_GLOBAL_BATCH)
+    if ((double)size * (double)batch->replicas * (double)steps > (double)MAX_BATCH)
         return FAIL(planner->error, "a global batch of %s is past the limit of %" PRId64, arithmetic,
-                    MAX_GLOBAL_BATCH);
+                    MAX_BATCH);
     *global = derived(size * batch->replicas * steps, batch->size, batch->accumulation, arithmetic);
     return true;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "actions.h"
+#include "concealment.h"
 #include "engine_line.h"
 #include "experiment.h"
 #include "gpus.h"
@@ -57,12 +58,12 @@ static bool add_warnings(struct planner *planner)
 }
 
 static bool (*const steps[])(struct planner *planner) = {
-    check_runnable,         names_check,           engine_line_check_key,   worker_env_inherit,
-    wishes_settle_role,     worker_env_read_given, value_table_fill,        apply_refusals,
-    wishes_settle_engine,   wrap_settle,           warm_start_settle,       worker_env_stand_in_for_torchrun,
-    worker_env_settle,      gpus_settle,           wishes_settle_master,    supervision_settle,
-    worker_env_plan_extras, actions_plan,          worker_line_plan,        warm_start_plan_watch,
-    head_check_options,     add_warnings,          worker_env_find_secrets, experiment_plan,
+    check_runnable,         names_check,           engine_line_check_key,    worker_env_inherit,
+    wishes_settle_role,     worker_env_read_given, value_table_fill,         apply_refusals,
+    wishes_settle_engine,   wrap_settle,           warm_start_settle,        worker_env_stand_in_for_torchrun,
+    worker_env_settle,      gpus_settle,           wishes_settle_master,     supervision_settle,
+    worker_env_plan_extras, actions_plan,          worker_line_plan,         warm_start_plan_watch,
+    head_check_options,     add_warnings,          concealment_find_secrets, experiment_plan,
     recipe_advice_plan,     set_twice_check,
 };
 

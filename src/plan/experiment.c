@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "concealment.h"
 #include "literals.h"
 #include "settings.h"
 #include "trainrun/base/path.h"
@@ -43,16 +44,6 @@ static struct doc_node *put_members(struct doc_node *map, const struct doc_node 
 static struct doc_node *copy_map(const struct doc_node *map, const char *const *except)
 {
     return put_members(doc_new(DOC_MAP, nowhere), map, except);
-}
-
-/* A recipe may write a list of one as that item alone. `from` may be NULL. */
-static struct doc_node *append_items(struct doc_node *list, const struct doc_node *from)
-{
-    if (from && from->kind != DOC_LIST)
-        doc_append(list, from);
-    for (size_t i = 0; from && i < from->count; i++)
-        doc_append(list, from->items[i]);
-    return list;
 }
 
 static void add_refusal(struct recorder *recorder, const char *condition, const char *message)
@@ -199,9 +190,10 @@ static void record_given_env(struct recorder *recorder)
 
 static void record_forward(struct recorder *recorder)
 {
-    struct doc_node *patterns = append_items(doc_new(DOC_LIST, nowhere), doc_get(recorder->doc, "forward"));
-    append_items(patterns,
-                 literal_node(&recorder->literals, value_words(recorder->planner->config->forward.value)));
+    struct doc_node *patterns =
+        doc_append_items(doc_new(DOC_LIST, nowhere), doc_get(recorder->doc, "forward"));
+    doc_append_items(
+        patterns, literal_node(&recorder->literals, value_words(recorder->planner->config->forward.value)));
     if (patterns->count)
         put(recorder->doc, "forward", patterns);
 }
@@ -299,7 +291,7 @@ static void record_refusals(struct recorder *recorder)
         add_refusal(recorder, "True", "the run used a secret that no variable held, and a record holds none");
     for (size_t i = 0; i < referred->count; i++)
         ask_for_secret(recorder, referred->entries[i].key, referred->entries[i].value);
-    append_items(recorder->refuse, doc_get(recorder->planner->recipe->doc, "refuse"));
+    doc_append_items(recorder->refuse, doc_get(recorder->planner->recipe->doc, "refuse"));
     if (recorder->refuse->count)
         put(recorder->doc, "refuse", recorder->refuse);
 }
@@ -314,7 +306,7 @@ bool experiment_plan(struct planner *planner)
         .planner = planner,
         .literals = {.env = &planner->worker_env.inherited,
                      .secrets = plan->secrets,
-                     .in_words = secret_find_in_words(worker_env_words_to_search(planner))},
+                     .in_words = secret_find_in_words(concealment_words_to_search(planner))},
         .doc = doc_new(DOC_MAP, nowhere),
         .set = doc_new(DOC_MAP, nowhere),
         .options = copy_map(doc_get(recipe->doc, "options"), NULL),

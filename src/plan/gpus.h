@@ -8,9 +8,9 @@
 bool gpus_find(struct planner *planner);
 /* How many --devices names, for ranks on machines that cannot be probed from here. */
 bool gpus_count_listed(struct planner *planner, int *count);
-/* Sees that each rank here has one, or leaves that to the ranks' nodes. */
 /* Whether the ranks are known to have none. The engine must be chosen. */
 bool gpus_known_absent(struct planner *planner, bool *absent);
+/* Sees that each rank here has one, or leaves that to the ranks' nodes. */
 bool gpus_settle(struct planner *planner);
 
 #endif

@@ -87,6 +87,9 @@ bool lookup_call(void *context, const char *name, const char *argument, struct v
     (void)error; /* the planner's own */
     struct planner *planner = context;
     const struct machine *machine = &planner->worker_env.machine;
+    /* A recipe's calls are checked when it is read, but those in a flag are not. */
+    if (text_index(text_format("%s()", name), lookup_functions) < 0)
+        return FAIL(planner->error, "unknown function '%s()'", name);
     if (text_equal(name, "given"))
         return call_given(planner, argument, value);
     if (text_equal(name, "helper"))

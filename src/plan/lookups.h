@@ -1,4 +1,4 @@
-/* The functions of recipes that need the planner: given(), and those that look at files. */
+/* The functions of recipes that need the planner: given(), helper(), and those that look at files. */
 #ifndef TRAINRUN_PLAN_LOOKUPS_H
 #define TRAINRUN_PLAN_LOOKUPS_H
 

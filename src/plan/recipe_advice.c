@@ -1,18 +1,8 @@
 #include "recipe_advice.h"
 
-#include <sys/stat.h>
-
 #include "trainrun/base/file.h"
 #include "trainrun/base/quote.h"
 #include "trainrun/base/source.h"
-
-/* Reading a pipe would take the script away from Python. */
-static const char *read_script(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) ? file_read(path, SOURCE_MAX_BYTES, NULL)
-                                                               : NULL;
-}
 
 bool recipe_advice_plan(struct planner *planner)
 {
@@ -25,7 +15,7 @@ bool recipe_advice_plan(struct planner *planner)
     bool matters = checks || adds_flags || planner->config->requeue.value;
     if (!request->is_bare || request->target_kind != TARGET_SCRIPT || !matters)
         return true;
-    const char *text = read_script(request->target);
+    const char *text = file_read_regular(request->target, SOURCE_MAX_BYTES);
     struct words names = recipe_names_for_script(text ? text : "");
     if (!names.count)
         return true;

@@ -130,7 +130,7 @@ bool value_table_fill(struct planner *planner)
     if (!missing.count)
         return true;
     FAIL(planner->error, "the recipe '%s' needs %s", planner->recipe->name, words_join(missing, ", "));
-    return HELP(planner->error, "see 'trainrun %s --help'", planner->recipe->name);
+    return HELP(planner->error, "see 'trainrun %s --help'", planner->config->typed.rest.items[0]);
 }
 
 struct value plan_value(const struct plan *plan, const char *name)

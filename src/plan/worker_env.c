@@ -182,25 +182,6 @@ bool worker_env_plan_extras(struct planner *planner)
     return true;
 }
 
-struct words worker_env_words_to_search(const struct planner *planner)
-{
-    struct words words = {0};
-    words_extend(&words, planner->config->typed.rest);
-    words_extend(&words, planner->plan->work.wrap);
-    words_extend(&words, planner->plan->worker);
-    for (size_t i = 0; i < planner->plan->step_count; i++)
-        words_extend(&words, planner->plan->steps[i].argv);
-    return words;
-}
-
-bool worker_env_find_secrets(struct planner *planner)
-{
-    secret_add_variables(&planner->worker_env.given, &planner->plan->secrets);
-    secret_add_variables(planner->request->machine.env, &planner->plan->secrets);
-    secret_add_words(worker_env_words_to_search(planner), &planner->plan->secrets);
-    return true;
-}
-
 void worker_env_change(struct planner *planner, const struct table *changes)
 {
     table_update(&planner->plan->env, changes);
@@ -236,9 +217,8 @@ void worker_env_export_settings(struct planner *planner)
 
 static bool is_stale(const char *name, const struct placement *placement)
 {
-    for (const char *const *prefix = placement->engine->stale_prefixes; prefix && *prefix; prefix++)
-        if (text_starts_with(name, *prefix))
-            return true;
+    if (text_starts_with_any(name, placement->engine->stale_prefixes))
+        return true;
     if (placement->no_ranks &&
         text_index(name, LIST_OF("GROUP_RANK", "NODE_RANK", "TORCHELASTIC_RUN_ID")) >= 0)
         return true;

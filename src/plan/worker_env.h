@@ -15,9 +15,6 @@ bool worker_env_settle(struct planner *planner);
 bool worker_env_stand_in_for_torchrun(struct planner *planner);
 /* The recipe's `per_rank`. */
 bool worker_env_plan_extras(struct planner *planner);
-bool worker_env_find_secrets(struct planner *planner);
-/* The words in which it looks for them. */
-struct words worker_env_words_to_search(const struct planner *planner);
 
 /* The way for other files to change the plan's variables. A NULL value unsets. */
 void worker_env_change(struct planner *planner, const struct table *changes);

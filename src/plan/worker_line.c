@@ -53,6 +53,13 @@ void worker_line_hand_over(struct planner *planner, bool has_stage)
     worker_env_split(planner, known);
     plan->worker = placeholder_fill_words(plan->worker, known);
     plan->work.worker = plan->worker;
+    plan->work.wrap = placeholder_fill_words(plan->work.wrap, known);
+}
+
+/* The place of the script, or of -m, if the words are Python's. */
+static size_t target_of(struct words worker)
+{
+    return worker.count > 2 && text_equal(worker.items[1], "-u") ? 2 : 1;
 }
 
 /* A launch line that was pasted into a recipe would start every rank once per rank. */
@@ -63,8 +70,9 @@ static bool refuse_second_launcher(struct planner *planner, const char *role, st
     const struct placement *placement = planner->placement;
     if (!worker.count)
         return true;
-    bool is_module = worker.count > 2 && text_equal(worker.items[1], "-m");
-    const char *program = is_module ? worker.items[2] : path_name(worker.items[0]);
+    size_t target = target_of(worker);
+    bool is_module = worker.count > target + 1 && text_equal(worker.items[target], "-m");
+    const char *program = is_module ? worker.items[target + 1] : path_name(worker.items[0]);
     const struct engine *engine = engine_named(program);
     bool launches = engine ? engine_is_external(engine) : text_index(program, other_launchers) >= 0;
     if (!launches || placement->engine->execs_worker || placement->no_ranks ||
@@ -76,10 +84,15 @@ static bool refuse_second_launcher(struct planner *planner, const char *role, st
                 "run the training script itself, since trainrun starts the ranks; or add --launcher none");
 }
 
+bool plan_runs_python(const struct plan *plan)
+{
+    const char *name = plan->worker.count ? plan->worker.items[0] : "";
+    return text_starts_with(path_name(name), "python") || text_equal(name, plan_value(plan, "python").text);
+}
+
 static void list_needs(struct planner *planner)
 {
     struct plan *plan = planner->plan;
-    const struct planned_value *python = table_get(&plan->values, "python");
     struct words worker = plan->worker;
     if (plan->work.wrap.count)
         words_add(&plan->programs, plan->work.wrap.items[0]);
@@ -87,10 +100,8 @@ static void list_needs(struct planner *planner)
         words_add(&plan->programs, worker.items[0]);
     if (plan->work.extras_count && plan->work.extras[0].before.count)
         words_add(&plan->programs, plan->work.extras[0].before.items[0]);
-    bool interpreted = text_equal(worker.items[0], python->value.text) ||
-                       text_starts_with(path_name(worker.items[0]), "python");
-    size_t first = worker.count > 2 && text_equal(worker.items[1], "-u") ? 2 : 1;
-    if (interpreted && worker.count > first && text_ends_with(worker.items[first], ".py"))
+    size_t first = target_of(worker);
+    if (plan_runs_python(plan) && worker.count > first && text_ends_with(worker.items[first], ".py"))
         plan->script = worker.items[first];
     plan->script_was_named = planner->request->target && planner->request->target_kind == TARGET_SCRIPT;
 }

@@ -21,6 +21,8 @@ static bool check_ranks(struct planner *planner)
     struct config_text ranks = planner->config->wrap_ranks;
     const struct world *world = &planner->placement->world;
     int limit = world_size_is_open(world) ? MAX_RANKS : world->size;
+    if (placement_drives_all(planner->placement) && world->nodes == 1)
+        limit = 1;
     if (!planner->plan->work.wrap.count)
         return !config_asked(ranks.origin) ||
                FAIL(planner->error, "--wrap-ranks needs words to wrap them in") ||

@@ -65,7 +65,8 @@ bool children_in_group(pid_t group)
     return can_wait_for(P_PGID, group);
 }
 
-/* That of another PID namespace lists some of our children's numbers by chance, and not the others. */
+/* That of another PID namespace lists some of our children's numbers by chance, and not the others. This runs
+ * in the event loop, and so takes nothing from the arena. */
 static bool proc_is_ours(void)
 {
     char own[16] = "";

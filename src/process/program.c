@@ -15,6 +15,8 @@
 #include "trainrun/process/clock.h"
 #include "trainrun/process/signals.h"
 
+enum { PATIENCE_SECONDS = 30, LONGEST_ANSWER = 4 * 1024 * 1024 };
+
 struct running {
     const struct program_watcher *watcher;
     pid_t pid;
@@ -51,8 +53,9 @@ static double time_to_kill(void *context, struct pollfd *polls, size_t *count)
 
 int program_watch(struct words argv, int output, const struct program_watcher *watcher)
 {
-    struct spawn spawn = {argv, SPAWN_NOTHING, output, watcher->hides_errors ? SPAWN_NOTHING : SPAWN_INHERIT,
-                          .death_signal = SIGTERM};
+    int errors[] = {
+        [ERRORS_SHOWN] = SPAWN_INHERIT, [ERRORS_HIDDEN] = SPAWN_NOTHING, [ERRORS_IN_OUTPUT] = output};
+    struct spawn spawn = {argv, SPAWN_NOTHING, output, errors[watcher->errors], .death_signal = SIGTERM};
     int signals = signal_watch(watcher->meanings | SIGNAL_CHILD, watcher->even_if_ignored);
     struct running running = {watcher, signals < 0 ? -1 : spawn_child(&spawn), 0};
     if (running.pid < 0)
@@ -110,7 +113,6 @@ int program_run_until_warned(struct words argv, int output, double grace, bool *
 
 const char *program_answer(struct words argv)
 {
-    enum { PATIENCE_SECONDS = 30 };
     return program_answer_by(argv, clock_now() + PATIENCE_SECONDS);
 }
 
@@ -131,9 +133,8 @@ static const char *capture(struct words argv, const struct program_watcher *watc
 
 const char *program_answer_by(struct words argv, double kill_at)
 {
-    enum { LONGEST_ANSWER = 4 * 1024 * 1024 };
     int status;
-    const char *text = capture(argv, &(struct program_watcher){.kill_at = &kill_at, .hides_errors = true},
+    const char *text = capture(argv, &(struct program_watcher){.kill_at = &kill_at, .errors = ERRORS_HIDDEN},
                                LONGEST_ANSWER, &status);
     return text && !status ? text : NULL;
 }
@@ -143,6 +144,16 @@ const char *program_output(struct words argv, double kill_at)
     enum { LONGEST_OUTPUT = 1024 * 1024 * 1024 };
     int status;
     return capture(argv, &(struct program_watcher){.kill_at = &kill_at}, LONGEST_OUTPUT, &status);
+}
+
+const char *program_complaint(struct words argv)
+{
+    double kill_at = clock_now() + PATIENCE_SECONDS;
+    int status;
+    const char *text =
+        capture(argv, &(struct program_watcher){.kill_at = &kill_at, .errors = ERRORS_IN_OUTPUT},
+                LONGEST_ANSWER, &status);
+    return text && status ? text : NULL;
 }
 
 bool program_is_python(const char *name)

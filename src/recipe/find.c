@@ -98,10 +98,15 @@ static bool unknown_recipe(const char *name, const char *search_path, struct err
         error, "'trainrun --list' shows the recipes; to run a program on PATH, write 'trainrun -- %s'", name);
 }
 
+bool recipe_is_path(const char *word)
+{
+    return stem_of(word) || strchr(word, '/') || text_ends_with(word, ".py");
+}
+
 bool recipe_find_except(const char *word, const char *search_path, const char *except,
                         struct recipe_file *file, struct error *error)
 {
-    if (stem_of(word) || strchr(word, '/') || text_ends_with(word, ".py"))
+    if (recipe_is_path(word))
         return open_file(word, file, error);
     struct words folders = search_folders(search_path);
     for (size_t i = 0; i < folders.count; i++) {

@@ -33,13 +33,8 @@ static const struct doc_node *merge_maps(const struct doc_node *base, const stru
 static const struct doc_node *merge_lists(const struct doc_node *base, const struct doc_node *over)
 {
     struct doc_node *merged = doc_new(DOC_LIST, over->where);
-    for (int side = 0; side < 2; side++) {
-        const struct doc_node *part = side ? over : base;
-        if (part->kind != DOC_LIST)
-            doc_append(merged, part);
-        for (size_t i = 0; i < part->count; i++)
-            doc_append(merged, part->items[i]);
-    }
+    doc_append_items(merged, base);
+    doc_append_items(merged, over);
     return merged;
 }
 
@@ -111,9 +106,7 @@ static bool merge_parents(struct merger *merger, struct recipe_file child, const
         return false;
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
-        bool is_path = strchr(name, '/') || text_ends_with(name, ".yaml") || text_ends_with(name, ".yml") ||
-                       text_ends_with(name, ".json");
-        if (child.path && is_path && *name != '/')
+        if (child.path && recipe_is_path(name) && *name != '/')
             name = text_format("%s/%s", path_folder(child.path), name);
         struct recipe_file parent;
         /* A built-in recipe must mean the same whatever is on TRAINRUN_PATH. */

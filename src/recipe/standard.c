@@ -5,9 +5,7 @@
 
 #include "trainrun/base/bounds.h"
 
-#define BETWEEN(least, most) .has_min = true, .min = (least), .has_max = true, .max = (most)
 #define COUNT_UP_TO(most) .type = OPTION_INT, BETWEEN(1, most)
-#define MAX_BATCH 1e12
 
 const struct option recipe_standard_options[STANDARD_OPTIONS] = {
     {"gpus", LIST_OF("-n", "--gpus", "--gpus-per-node"), COUNT_UP_TO(MAX_SLOTS), .keyword = "auto",

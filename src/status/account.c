@@ -66,7 +66,9 @@ static const char *state_of(const cJSON *rank, const char *result)
         return "not started";
     if (account_number(rank, "status") >= 0)
         return "ended";
-    return text_index(result, LIST_OF("running", "unknown")) >= 0 ? result : "lost";
+    bool may_run =
+        text_index(result, LIST_OF("running", "unknown")) >= 0 && !cJSON_HasObjectItem(rank, "lost");
+    return may_run ? result : "lost";
 }
 
 /* The folder may have been moved, or have another path on this machine. */

@@ -114,7 +114,7 @@ static void take_lines(const char *output, struct running_ranks ranks)
             ranks.items[i].stack = buffer_text(&stacks[i]);
 }
 
-/* False where no scheduler can reach the nodes. */
+/* False where no scheduler has reached any node. */
 static bool ask_nodes(const struct account *account, const char *trainrun, struct running_ranks ranks)
 {
     const struct surroundings *job = &account->supervisor.job;
@@ -127,7 +127,7 @@ static bool ask_nodes(const struct account *account, const char *trainrun, struc
     spawn_change_env(&unset);
     const char *output = program_output(argv, clock_now() + STEP_SECONDS);
     take_lines(output ? output : "", ranks);
-    return true;
+    return output && *output;
 }
 
 /* Of the ranks that have given no stack, or of all. It stops once there are too many to list. */

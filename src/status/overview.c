@@ -59,6 +59,9 @@ static const char *describe_job(const struct account *account)
                                ? text_format(" in %s job %s", scheduler->title, supervisor->job.own_job_name)
                                : "");
     case VITALITY_ENDED:
+        if (text_equal(account_text(account_latest(account), "result"), "warned"))
+            return "the job has stopped at the scheduler's warning, to go on once it is requeued and starts "
+                   "again";
         return text_format("the job has ended: %s", describe_attempt(account_latest(account)));
     case VITALITY_DIED:
         return "the job has died without an outcome";

@@ -8,14 +8,15 @@
 #include "trainrun/machine/machine.h"
 #include "trainrun/process/inspection.h"
 
-static bool is_here(const struct supervisor *supervisor)
+static bool has_our_name(const struct supervisor *supervisor)
 {
     return text_equal(supervisor->host, machine_host_name());
 }
 
 bool vitality_has_foreign_pids(const struct supervisor *supervisor)
 {
-    return is_here(supervisor) && !text_equal(supervisor->pid_namespace, inspection_pid_namespace());
+    return has_our_name(supervisor) && (!text_equal(supervisor->boot, inspection_boot()) ||
+                                        !text_equal(supervisor->pid_namespace, inspection_pid_namespace()));
 }
 
 /* /proc may hide another user's process, so only a different birth counts against it. */
@@ -46,12 +47,7 @@ static enum vitality ask_scheduler(const struct surroundings *job, const char **
 enum vitality vitality_of(const struct supervisor *supervisor, const char **why)
 {
     const struct scheduler *scheduler = supervisor->job.scheduler;
-    const char *boot = inspection_boot();
-    if (is_here(supervisor) && *boot && *supervisor->boot && !text_equal(supervisor->boot, boot)) {
-        *why = text_format("%s has been restarted since", supervisor->host);
-        return VITALITY_DIED;
-    }
-    if (is_here(supervisor) && !vitality_has_foreign_pids(supervisor)) {
+    if (has_our_name(supervisor) && !vitality_has_foreign_pids(supervisor)) {
         if (process_exists(supervisor))
             return VITALITY_RUNNING;
         *why = text_format("its supervisor, pid %d on %s, is gone", supervisor->pid, supervisor->host);
@@ -59,7 +55,12 @@ enum vitality vitality_of(const struct supervisor *supervisor, const char **why)
     }
     if (scheduler && scheduler->show_job)
         return ask_scheduler(&supervisor->job, why);
-    *why = text_format("it was last seen running; ask %s to be sure",
-                       is_here(supervisor) ? "in its own container" : text_format("on %s", supervisor->host));
+    if (!has_our_name(supervisor))
+        *why = text_format("it was last seen running; ask on %s to be sure", supervisor->host);
+    else if (text_equal(supervisor->boot, inspection_boot()))
+        *why = "it was last seen running in another container; ask there to be sure";
+    else
+        *why = text_format("it has died with a restart of %s, unless it runs on another machine of that name",
+                           supervisor->host);
     return VITALITY_UNKNOWN;
 }

@@ -16,7 +16,8 @@ struct supervisor {
 
 /* Never VITALITY_ENDED. `why` gets the evidence, unless it is running. */
 enum vitality vitality_of(const struct supervisor *supervisor, const char **why);
-/* Whether it has this machine's name, but pids that mean nothing to us, as in a container. */
+/* Whether it has this machine's name, but pids that mean nothing to us, as in a container or after a restart.
+ */
 bool vitality_has_foreign_pids(const struct supervisor *supervisor);
 
 #endif

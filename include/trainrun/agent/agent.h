@@ -22,9 +22,6 @@ struct agent_setup {
     const char *python_folder; /* or NULL */
 };
 
-/* The Python folder where the ranks may be asked for their stacks; else NULL. */
-const char *agent_stack_folder(const struct agent_setup *setup);
-
 struct agent;
 enum { AGENT_POLLS = 1 };
 
@@ -35,7 +32,8 @@ struct agent *agent_new(const struct agent_setup *setup);
 /* `ranks` are as many as in the setup. On false, the result says why, and the ranks that were started keep
  * running. Warm ranks may have to wait for their imports, and then come as a late start. */
 bool agent_start(struct agent *agent, struct rank_plans ranks, int attempt, int log_number);
-/* Puts each rank's stack into the result. It blocks for a moment. */
+/* Puts each rank's stack into the result. It blocks for up to STACKS_SECONDS, and is only for a job that is
+ * about to be stopped. */
 void agent_inspect(struct agent *agent);
 /* Signals the ranks' groups. Unless a stop is under way, SIGKILL follows after `seconds`. */
 void agent_stop(struct agent *agent, int signal, double seconds);

@@ -23,7 +23,7 @@ struct rank_result {
     bool forced;      /* it was still running when we sent SIGKILL */
     double started, ended;
     double last_heard; /* as of the latest agent_listen; 0 for never */
-    const char *stack; /* where it was when the job hung, as in stack_text.h; or NULL */
+    const char *stack; /* where it was when it was last asked, as in stack_text.h; or NULL */
 };
 
 struct results {

@@ -8,6 +8,9 @@
 
 enum option_type { OPTION_TEXT, OPTION_PATH, OPTION_INT, OPTION_FLOAT, OPTION_BOOL, OPTION_SWITCH };
 
+/* For the initialiser of an option. */
+#define BETWEEN(least, most) .has_min = true, .min = (least), .has_max = true, .max = (most)
+
 struct option {
     const char *name;
     const char *const *flags; /* may be NULL or empty */

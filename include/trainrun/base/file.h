@@ -9,6 +9,8 @@
 
 /* The bytes and a final NUL; NULL with errno set, to EFBIG past `limit`. `length` may be NULL. */
 char *file_read(const char *path, size_t limit, size_t *length);
+/* The same, but NULL for a pipe or a device, whose bytes are for somebody else. */
+char *file_read_regular(const char *path, size_t limit);
 bool file_exists(const char *path);
 bool file_is_folder(const char *path);
 /* Whether it is a folder that is not empty, or cannot be read. */

@@ -13,6 +13,8 @@ enum number_result number_parse_float(const char *text, double *value);
 
 /* Decimal digits only, within least..most. `text` may be NULL. */
 bool number_parse_count(const char *text, int least, int most, int *value);
+/* "N", or a rising range such as "N-M" with this separator, of such counts. */
+bool number_parse_range(const char *text, const char *separator, int least, int most, int *first, int *last);
 
 const char *number_format_int(int64_t value);
 /* Python's repr(). */

@@ -43,6 +43,8 @@ static inline bool text_equal(const char *a, const char *b)
 }
 
 bool text_ends_with(const char *text, const char *suffix);
+/* The list ends with NULL, and may itself be NULL. */
+bool text_starts_with_any(const char *text, const char *const *prefixes);
 /* Whether it holds a piece from a NULL-terminated list. */
 bool text_contains_any(const char *text, const char *const *pieces);
 /* The place of `text` in a NULL-terminated list, or -1. */

@@ -25,6 +25,9 @@ bool hosts_parse_file(const struct source *source, struct hosts *hosts, struct e
 /* The first that names a user, or NULL. */
 const struct host *hosts_with_user(struct hosts hosts);
 struct words hosts_names(struct hosts hosts);
+/* Each is 0 where there is no host. */
+int hosts_most_slots(struct hosts hosts);
+int hosts_fewest_slots(struct hosts hosts);
 /* As "a:4,b:2". */
 const char *hosts_format_list(struct hosts hosts);
 /* Their slots alone, in the form that hostlist_counts reads. */

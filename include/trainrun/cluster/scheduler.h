@@ -54,9 +54,8 @@ struct scheduler {
     const char *const *requeue;  /* the command that requeues the job whose `own_job_name` follows it */
     const char *const *show_job; /* the same, for one whose output `read_state` takes */
     bool (*read_state)(const char *text, struct job_state *state);
-    /* Where `show_job` fails, this command's output holds `sign_of_life` if that was for lack of the job. */
-    const char *const *ping;
-    const char *sign_of_life;
+    const char
+        *no_such_job; /* a part of the complaint with which `show_job` fails for a job that is long over */
     /* The words before a command that is to run once on each node of a running job, beside its ranks. The
      * variables that would spoil that are added to `unset`. */
     struct words (*visit_nodes)(const char *job_id, size_t nodes, const struct table *env,
@@ -88,6 +87,8 @@ SCHEDULER_ROWS(SCHEDULER_DECLARATION)
 
 /* Ends with NULL. */
 extern const struct scheduler *const scheduler_table[];
+/* Whether this is a job's shell whose GPUs only the scheduler's `show_job` can tell. */
+bool scheduler_doubts_gpus(const struct table *env, const struct surroundings *job);
 /* NULL for an unknown name. */
 const struct scheduler *scheduler_named(const char *name);
 

@@ -37,7 +37,7 @@ const struct doc_node *doc_read_yaml(const struct source *source, struct error *
 const struct doc_node *doc_read_json(const struct source *source, struct error *error);
 /* The one that the source's name ends in; YAML for any other name. */
 const struct doc_node *doc_read(const struct source *source, struct error *error);
-/* YAML that reads back as the same tree. */
+/* YAML that reads back as the same tree, or NULL where libyaml cannot write it. */
 const char *doc_write_yaml(const struct doc_node *root);
 
 /* A compact form that is quick to read back. The tree borrows from the bytes, and `*bytes` moves past it. */
@@ -47,6 +47,8 @@ const struct doc_node *doc_unpack(const char **bytes, const struct source *sourc
 struct doc_node *doc_new(enum doc_kind kind, struct position where);
 struct doc_node *doc_scalar(const char *text, enum doc_style style, struct position where);
 void doc_append(struct doc_node *list, const struct doc_node *item);
+/* The items of a list, or any other node as one item. `from` may be NULL. Returns `list`. */
+struct doc_node *doc_append_items(struct doc_node *list, const struct doc_node *from);
 /* Adds or replaces. */
 void doc_put(struct doc_node *map, const char *key, struct position where, const struct doc_node *value);
 /* Adds; a key that is there already is an error. */

@@ -5,6 +5,8 @@
 #include "trainrun/base/error.h"
 
 /* The files of the supervisor whose ranks begin at `first_rank`. Nodes with no head share the folder. */
+const char *run_folder_report(const char *folder, int first_rank);
+const char *run_folder_stacks(const char *folder, int first_rank, int attempt);
 const char *run_folder_outcome(const char *folder, int first_rank);
 /* As job/progress.h describes them. */
 const char *run_folder_progress(const char *folder, int first_rank);

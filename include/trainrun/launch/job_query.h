@@ -8,7 +8,7 @@
 const char *job_query_text(const struct surroundings *job);
 /* False where there is no scheduler, or no answer. */
 bool job_query(const struct surroundings *job, struct job_state *state);
-/* After `job_query` has failed: whether the scheduler answers, and still has no such job. */
+/* After `job_query` has failed: whether the scheduler itself says that it has no such job. */
 bool job_query_is_forgotten(const struct surroundings *job);
 bool job_query_preempted(const struct surroundings *job);
 

@@ -90,7 +90,6 @@ enum placement_step {
     DECIDED_NODES,
     DECIDED_ENGINE,
     DECIDED_MASTER,
-    DECIDED_ALL = DECIDED_MASTER,
 };
 
 /* Start from {0}. */

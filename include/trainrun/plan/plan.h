@@ -70,6 +70,9 @@ struct value plan_value(const struct plan *plan, const char *name);
 /* The same for a message. */
 const char *plan_shown(const struct plan *plan, const char *name);
 
+/* Whether the worker is the recipe's `python`, or is named like a Python. */
+bool plan_runs_python(const struct plan *plan);
+
 /* Then the worker and its script may exist only inside the wrapper, as in a container. */
 static inline bool plan_wraps_all(const struct plan *plan)
 {

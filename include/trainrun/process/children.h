@@ -8,6 +8,8 @@
 
 /* Seconds after SIGKILL at which a process counts as stuck in the kernel. */
 enum { KILL_WAIT_SECONDS = 30 };
+/* Seconds after a request to stop at which the user is told what we wait for. */
+enum { SLOW_STOP_SECONDS = 2 };
 
 /* One child may be spared: the functions below then act as if it were none of ours. */
 void children_spare(pid_t child);

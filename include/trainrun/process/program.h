@@ -15,6 +15,8 @@ const char *program_answer(struct words argv);
 const char *program_answer_by(struct words argv, double kill_at);
 /* The same for a long answer that may be of use although the program fails. Its errors are shown. */
 const char *program_output(struct words argv, double kill_at);
+/* All that it prints, its errors too, or NULL unless it fails. */
+const char *program_complaint(struct words argv);
 
 /* Whether the program of this name is Python's own binary, and no script that stands in for it. */
 bool program_is_python(const char *name);
@@ -25,7 +27,7 @@ struct program_watcher {
     void (*on_signal)(void *context, struct loop_signal signal, pid_t program);
     void *context;
     double *kill_at; /* NULL, or where `on_signal` may set a time for SIGKILL; it starts as NEVER */
-    bool hides_errors;
+    enum { ERRORS_SHOWN, ERRORS_HIDDEN, ERRORS_IN_OUTPUT } errors;
 };
 /* Returns the program's status. The signals are still blocked then, so that a late one cannot replace it. */
 int program_watch(struct words argv, int output, const struct program_watcher *watcher);

@@ -21,7 +21,7 @@ struct builtin_helper {
     const char *name, *text;
     bool is_agents;
 };
-/* Generated from configs/; each ends with a NULL name. */
+/* Generated from configs/ and src/agent/python/; each ends with a NULL name. */
 extern const struct builtin_recipe recipe_builtins[];
 extern const struct builtin_helper recipe_helpers[];
 

@@ -3,11 +3,14 @@
 import os
 import sys
 
-import trainrun_stacks
-
 OUR_FOLDER = os.path.dirname(__file__)
+ANSWER_FILE = os.environ.pop("TRAINRUN_STACKS", "")
 
-trainrun_stacks.listen(os.environ.pop("TRAINRUN_STACKS", ""))
+# Only this file must run in any Python.
+if sys.version_info >= (3, 7):
+    import trainrun_stacks
+
+    trainrun_stacks.listen(ANSWER_FILE)
 sys.path[:] = [folder for folder in sys.path if folder != OUR_FOLDER]
 others = [folder for folder in os.environ.pop("PYTHONPATH", "").split(":") if folder != OUR_FOLDER]
 if others:

@@ -32,7 +32,7 @@ static bool check(struct words argv, const struct table *env, struct error *erro
 /* It becomes a shell, which runs some mpirun. With Gloo it carries nothing to its ranks. */
 static struct engine_route route(const struct engine_request *request, struct words words)
 {
-    bool is_open_mpi = !mpi_flavor_is_hydra(mpi_flavor(request->env));
+    bool is_open_mpi = !mpi_flavor_is_hydra(request->flavor);
     return (struct engine_route){engine_find_flag(words, LIST_OF("gloo", "jsrun", "output-filename", "min-np",
                                                                  "min-num-proc", "host-discovery")),
                                  .by_signal = true,
@@ -47,6 +47,7 @@ const struct engine engine_horovodrun = {
     .reach = REACH_HOSTS,
     .gives_mpi = true,
     .implies_mpi = true,
+    .probes_mpi = true,
     .variables = "HOROVOD_RANK HOROVOD_SIZE HOROVOD_LOCAL_RANK HOROVOD_LOCAL_SIZE HOROVOD_CROSS_RANK "
                  "HOROVOD_CROSS_SIZE HOROVOD_GLOO_RENDEZVOUS_* ",
     .add_words = add_words,

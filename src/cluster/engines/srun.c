@@ -90,12 +90,8 @@ static bool misreads(const char *word)
 
 static bool takes_streams(const char *word)
 {
-    for (const char *const *start =
-             LIST_OF("-o", "-e", "-i", "-l", "--out", "--err", "--inp", "--lab", "--pty");
-         *start; start++)
-        if (text_starts_with(word, *start))
-            return true;
-    return false;
+    return text_starts_with_any(word,
+                                LIST_OF("-o", "-e", "-i", "-l", "--out", "--err", "--inp", "--lab", "--pty"));
 }
 
 static struct engine_route route(const struct engine_request *request, struct words words)

@@ -36,11 +36,9 @@ static bool counts_pods_as_ranks(const struct table *env)
 /* An elastic job counts as its largest size. */
 static bool read_node_range(const char *range, struct surroundings *found, struct error *error)
 {
-    struct words bounds = text_split(range, ":");
     int least;
     found->elastic_nodes = range;
-    if (bounds.count == 2 && number_parse_count(bounds.items[0], 1, MAX_HOSTS, &least) &&
-        number_parse_count(bounds.items[1], least, MAX_HOSTS, &found->nodes))
+    if (number_parse_range(range, ":", 1, MAX_HOSTS, &least, &found->nodes))
         return true;
     return FAIL(error, "PET_NNODES=%s is not a range of node counts, such as 2:4", range);
 }

@@ -151,11 +151,7 @@ static int local_tasks(const struct surroundings *found)
 {
     if (found->node_rank >= 0)
         return found->hosts.items[found->node_rank].slots;
-    int most = 0;
-    for (size_t i = 0; i < found->hosts.count; i++)
-        if (found->hosts.items[i].slots > most)
-            most = found->hosts.items[i].slots;
-    return most;
+    return hosts_most_slots(found->hosts);
 }
 
 static bool read_place(const struct table *env, struct layout_names names, struct surroundings *found,
@@ -377,8 +373,7 @@ const struct scheduler scheduler_slurm = {
     .requeue = LIST_OF("scontrol", "requeue"),
     .show_job = LIST_OF("scontrol", "--oneliner", "--details", "show", "job"),
     .read_state = slurm_record_state,
-    .ping = LIST_OF("scontrol", "ping"),
-    .sign_of_life = " is UP",
+    .no_such_job = "Invalid job id",
     .visit_nodes = visit_nodes,
     .is_in_doubt = slurm_resources_in_doubt,
     .correct = slurm_record_correct,

@@ -34,10 +34,7 @@ static bool read_gpus(const struct table *env, const char *name, int most, int *
 /* The tasks on each node, 0 if they are unknown, or -1 if the nodes differ. */
 static int common_slots(struct hosts hosts)
 {
-    for (size_t i = 1; i < hosts.count; i++)
-        if (hosts.items[i].slots != hosts.items[0].slots)
-            return -1;
-    return hosts.items[0].slots;
+    return hosts_fewest_slots(hosts) == hosts_most_slots(hosts) ? hosts_most_slots(hosts) : -1;
 }
 
 /* Slurm may split a total in any way, so one node's share has to confirm that the split is even. */
