@@ -21,7 +21,8 @@ def clone(box):
     """Clone a repository of the working tree, so that changes not yet committed are tested too."""
     origin = box.path / "origin"
     shutil.copytree(ROOT, origin, ignore=lambda folder, names: [
-        name for name in names if folder == str(ROOT) and name.startswith((".git", "build")) and name != ".gitignore"])
+        name for name in names
+        if folder == str(ROOT) and name.startswith((".git", ".mypy_cache", "build")) and name != ".gitignore"])
     for words in (["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=", "commit", "-m", "Test"]):
         must(box, "git", *words, cwd=origin)
     must(box, "git", "clone", origin.as_uri(), "checkout")

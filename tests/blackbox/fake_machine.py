@@ -67,15 +67,9 @@ class FakeMachine:
         """The allowed CPUs of a dry run. Without this, a test that runs under taskset gets its own."""
         return self.write("/proc/self/status", f"Cpus_allowed_list:\t{cpu_list(cpus)}")
 
-    def quota(self, cpus, version=2):
-        if version == 2:
-            return self._group("/cpu.max", f"{round(cpus * 100000)} 100000")
-        self.write("/proc/self/cgroup", "2:cpu,cpuacct:/job")
-        self.write("/sys/fs/cgroup/cpu,cpuacct/job/cpu.cfs_period_us", 100000)
-        return self.write("/sys/fs/cgroup/cpu,cpuacct/job/cpu.cfs_quota_us", round(cpus * 100000))
-
-    def oom_kills(self, count):
-        return self._group("/memory.events", f"oom {count}\noom_kill {count}")
+    def quota(self, cpus):
+        self.write("/proc/self/cgroup", "0::/job")
+        return self.write("/sys/fs/cgroup/job/cpu.max", f"{round(cpus * 100000)} 100000")
 
     def nvidia(self, count, forbidden=(), numa_nodes=None):
         """Cards count in PCI order, and their minor numbers run the other way."""
@@ -107,9 +101,6 @@ class FakeMachine:
             self.write(f"/sys/class/accel/accel{index}/device/pci_addr", address)
             self._device_file(f"/dev/accel/accel{index}", card in forbidden)
         return self
-
-    def _group(self, name, text):
-        return self.write("/proc/self/cgroup", "0::/job").write(f"/sys/fs/cgroup/job{name}", text)
 
     def _slots(self, count, numa_nodes):
         addresses = [f"0000:{0x18 + card:02x}:00.0" for card in range(count)]

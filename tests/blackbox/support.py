@@ -42,6 +42,8 @@ class Sandbox:
         for name in ("bin", "home", "records"):
             (path / name).mkdir()
         self.env = {"PATH": f"{path}/bin:/usr/bin:/bin", "HOME": f"{path}/home", "RECORDS": f"{path}/records"}
+        # In place of this machine's own site defaults.
+        self.env["XDG_CONFIG_DIRS"] = f"{path}/site"
         # Without one, the real scontrol would search the network for a cluster.
         self.env["SLURM_CONF"] = os.devnull
         self.env.update({name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")})
@@ -64,6 +66,10 @@ class Sandbox:
         for path in paths:
             path.unlink()
         return sorted(found, key=lambda r: int(r["env"].get("RANK", r["env"].get("OMPI_COMM_WORLD_RANK", 0))))
+
+    def stored(self):
+        """All the text in the run folder `rec`."""
+        return "".join(path.read_text() for path in (self.path / "rec").iterdir())
 
     def spawn(self, command, env=None, **options):
         """Start any command in a session of its own. A variable whose value is None is left out."""
@@ -142,6 +148,9 @@ def slurm_shell(**more):
     """The variables of a batch shell on two nodes with four GPUs each."""
     return {"SLURM_JOB_ID": 7, "SLURM_JOB_NODELIST": "n[1-2]", "SLURM_JOB_NUM_NODES": 2, "SLURM_PROCID": 0,
             "SLURM_LOCALID": 0, "SLURM_GPUS_ON_NODE": 4, "ENVIRONMENT": "BATCH", **more}
+
+
+ONE_NODE = slurm_shell(SLURM_JOB_NODELIST="n1", SLURM_JOB_NUM_NODES=1)
 
 
 def slurm_task(**more):

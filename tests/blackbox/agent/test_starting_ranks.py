@@ -87,7 +87,9 @@ def test_threads_fit_the_allowed_cpus_unless_the_user_chose(box):
     box.recorder()
 
     def threads(cpus, ranks, **env):
-        box.ok("-n", ranks, "--", "worker", env=env, preexec_fn=lambda: os.sched_setaffinity(0, cpus))
+        # The sysroot hides any quota of this machine's.
+        box.ok("-n", ranks, "--sysroot", box.path / "home", "--", "worker", env=env,
+               preexec_fn=lambda: os.sched_setaffinity(0, cpus))
         return {int(record["env"]["OMP_NUM_THREADS"]) for record in box.records()}
 
     assert threads(CPUS[:1], 1) == threads(CPUS[:2], 2) == threads(CPUS[:1], 3) == {1}

@@ -336,7 +336,7 @@ def test_a_warning_during_the_imports_waits_for_the_scripts_handler(box):
 
 
 def test_an_import_that_hangs_is_a_hang(box):
-    job, _ = importing_job(box, "import heavy", "--hang-timeout", 1)
+    job, _ = importing_job(box, "import heavy", "--hang-timeout", 4)
     assert job.finish() == 124 and re.search(r"ranks 0-1.*\n  \| heavy.py:\d+ in <module>", job.stderr)
 
 

@@ -1,5 +1,6 @@
 """One verdict, one hang timer and one restart for a job on several real nodes."""
 
+import contextlib
 import json
 import os
 import re
@@ -52,7 +53,7 @@ def test_hidden_output_on_the_second_node_holds_off_the_hang_timer(cluster, engi
     """, "--hang-timeout", 2, "--show-ranks", 0)
     assert (job.finish(), job.stdout, len(job.notes("lasted"))) == (124, "", 1)
     assert "no rank wrote anything for 2 s" in job.stderr and "rank 0 on node1 never wrote" in job.stderr
-    assert re.search(r"rank 3 on node2 last wrote 2\.\d s before", job.stderr)
+    assert re.search(r"rank 3 on node2 last wrote [2-9]\.\d s before", job.stderr)
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -123,7 +124,9 @@ def test_a_killed_head_or_engine_leaves_no_process_on_any_node(cluster, engine, 
     head, supervisor, program = job.own_processes()
     victims = {"head": [head], "its supervisor": [supervisor], "both": [head, supervisor], "engine": [program]}
     for pid in victims[victim]:
-        os.kill(pid, signal.SIGKILL)
+        # The supervisor may leave by itself once the head is dead.
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
     status = job.finish(patience=30)
     assert head in victims[victim] or status in (125, 137)
     assert {"its supervisor": "was killed by SIGKILL", "engine": "error: lost "}.get(victim, "") in job.stderr

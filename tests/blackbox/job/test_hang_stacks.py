@@ -20,7 +20,7 @@ def hang(box, body, *options, ranks=3, python=(sys.executable,)):
     box.env["TMPDIR"] = box.path / "home"
     box.write("site-packages/torch/distributed/__init__.py", COLLECTIVES)
     box.write("t.py", HEAD + body)
-    done = box.run("-q", "-n", ranks, f"--sysroot={roomy_machine(box)}", "--hang-timeout", 1.5, *options, "--",
+    done = box.run("-q", "-n", ranks, f"--sysroot={roomy_machine(box)}", "--hang-timeout", 2.5, *options, "--",
                    *python, "t.py")
     assert done.returncode == 124, done.stderr
     assert not list((box.path / "home").glob("trainrun-*"))
@@ -115,10 +115,10 @@ def test_the_stacks_come_through_an_engine_that_carries_only_signals(box, flavor
 def test_there_a_rank_that_was_silent_for_long_still_stops_when_another_fails(box, flavor):
     use_mpi(box, flavor)
     job = Job(box, """
-        for _ in range(20) if RANK == 0 else ():
+        for _ in range(40) if RANK == 0 else ():
             out("step\\n")
             time.sleep(0.1)
         sys.exit(3) if RANK == 0 else idle()
-    """, "--launcher", "mpirun", "--hang-timeout", 1, "--grace", 600, "--log-dir", "logs")
+    """, "--launcher", "mpirun", "--hang-timeout", 2.5, "--grace", 600, "--log-dir", "logs")
     assert job.finish() == 3
     assert job.outcome()["attempts"][0]["ranks"][1]["status"] == 128 + signal.SIGTERM

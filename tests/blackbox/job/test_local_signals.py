@@ -220,7 +220,6 @@ def test_an_idle_job_never_wakes_us(box):
 @pytest.mark.parametrize("proc", [["--mount-proc"], [], ["--mount-proc", "unshare", "--pid", "--fork"]],
                          ids=["own proc", "foreign proc", "foreign proc with the first few of our pids"])
 def test_as_pid_1_it_reaps_restarts_and_stops(box, proc):
-    # LeakSanitizer needs a /proc that matches.
     job = Job(box, """
         if ATTEMPT == 0:
             if RANK == 0:
@@ -232,8 +231,7 @@ def test_as_pid_1_it_reaps_restarts_and_stops(box, proc):
         except ProcessLookupError:
             ready()
             idle()
-    """, "--max-restarts", 1, through=["unshare", "--map-root-user", "--pid", "--fork", "--kill-child", *proc],
-              env={"ASAN_OPTIONS": "detect_leaks=0"})
+    """, "--max-restarts", 1, through=["unshare", "--map-root-user", "--pid", "--fork", "--kill-child", *proc])
     job.ready()
     first = job.process.pid
     for _ in range(1 + proc.count("unshare")):

@@ -4,9 +4,7 @@ import os
 
 import pytest
 
-from support import TIMEOUT, slurm_shell
-
-ONE_NODE = slurm_shell(SLURM_JOB_NODELIST="n1", SLURM_JOB_NUM_NODES=1)
+from support import ONE_NODE, TIMEOUT
 
 
 def node(box, rank, *options, script="echo $RANK"):

@@ -5,9 +5,7 @@ import signal
 import pytest
 
 from supervised import Job, wait_for_state
-from support import TIMEOUT, slurm_shell, wait_until
-
-ONE_NODE = slurm_shell(SLURM_JOB_NODELIST="n1", SLURM_JOB_NUM_NODES=1)
+from support import ONE_NODE, TIMEOUT, wait_until
 
 
 def requeued(box):

@@ -9,17 +9,13 @@ from support import use_mpi
 KEY = "hf_abc123def456"
 
 
-def stored(box):
-    return "".join(path.read_text() for path in (box.path / "rec").iterdir())
-
-
 def test_secrets_reach_the_worker_but_no_record_log_or_launch_line(box):
     box.write("r.yaml",
               "command: sh -c 'echo \"$0 $1\"; env' --key=${env.HF_TOKEN} ${rest}\nenv: {COPY: '${env.HF_TOKEN}'}")
     env = {"HF_TOKEN": "hunter2-one", "DB": "pg://me:hunter2-two@db/x"}
     done = box.ok("--log-dir", "rec", "--env", "MY_PASSWORD=hunter2-three", "r.yaml", "x" + env["DB"], env=env)
     assert done.stdout.startswith(f"--key=hunter2-one x{env['DB']}\n") and "hunter2-three" in done.stdout
-    assert "hunter2" not in done.stderr + "".join(path.read_text() for path in (box.path / "rec").iterdir())
+    assert "hunter2" not in done.stderr + box.stored()
     assert "set MY_PASSWORD" in box.refused("rec/experiment.yaml", env=env)
     again = box.ok("rec/experiment.yaml", env={**env, "MY_PASSWORD": "hunter2-three"})
     assert again.stdout.splitlines()[0] == done.stdout.splitlines()[0]
@@ -30,7 +26,7 @@ def test_nested_escaped_and_replaced_secrets_stay_hidden(box):
     box.write("r.yaml", "command: 'true : ${rest}'\nfiles: {path: f, json: {k: '${env.C_TOKEN}'}}")
     env = {"A_TOKEN": "a-key", "B_TOKEN": "a-key-LEAK%1", "C_TOKEN": 'a"LEAK\\2', "D_TOKEN": "old-LEAK"}
     done = box.ok("--record", "rec", "-n", "2", "--mpi", "--env", "D_TOKEN=newer", "r.yaml", *env.values(), env=env)
-    assert "LEAK" not in done.stderr + "".join(path.read_text() for path in (box.path / "rec").iterdir())
+    assert "LEAK" not in done.stderr + box.stored()
 
 
 @pytest.mark.parametrize("name, value", [
@@ -56,7 +52,7 @@ def test_ordinary_text_is_left_alone(box):
 ])
 def test_what_may_be_a_setting_is_hidden_and_must_not_change(box, name, value, other):
     box.ok("--log-dir", "rec", "--env", f"{name}={value}", "--", "printenv", name)
-    assert value not in stored(box)
+    assert value not in box.stored()
     assert box.ok("rec/experiment.yaml", env={name: value}).stdout == f"{value}\n"
     assert f"{name} had another value in the run" in box.refused("rec/experiment.yaml", env={name: other})
     assert f"set {name}" in box.refused("rec/experiment.yaml")
@@ -65,7 +61,7 @@ def test_what_may_be_a_setting_is_hidden_and_must_not_change(box, name, value, o
 @pytest.mark.parametrize("name, value", [("HF_TOKEN", KEY), ("DB_PASSWORD", "letmein"), ("API_KEY", "12345")])
 def test_a_credential_may_be_renewed(box, name, value):
     box.ok("--log-dir", "rec", "--env", f"{name}={value}", "--", "sh", "-c", f"echo =${name}=")
-    assert f"={value}=" not in stored(box) and "checksum(" not in stored(box)
+    assert f"={value}=" not in box.stored() and "checksum(" not in box.stored()
     assert box.ok("rec/experiment.yaml", env={name: "renewed"}).stdout == "=renewed=\n"
 
 
@@ -85,7 +81,7 @@ def test_a_credential_may_be_renewed(box, name, value):
 ])
 def test_a_secret_among_the_words_is_hidden_and_asked_for(box, words, secret, place):
     done, variable = box.ok("--log-dir", "rec", "--", "echo", *words), f"TRAINRUN_SECRET_{place}"
-    assert secret in done.stdout and secret not in done.stderr + stored(box)
+    assert secret in done.stdout and secret not in done.stderr + box.stored()
     assert f"set {variable}:" in box.refused("rec/experiment.yaml")
     again = box.ok("--log-dir", "again", "rec/experiment.yaml", env={variable: secret})
     assert again.stdout == done.stdout == box.ok("again/experiment.yaml", env={variable: secret}).stdout
@@ -94,7 +90,7 @@ def test_a_secret_among_the_words_is_hidden_and_asked_for(box, words, secret, pl
 def test_also_as_a_recipes_option_and_twice_under_one_flag(box):
     box.write("r.yaml", "options: {token: {type: text}}\ncommand: echo ${token} ${rest}")
     box.ok("--log-dir", "rec", "r.yaml", "--token", KEY, "--secret", "first", "--secret", "second")
-    assert KEY not in stored(box) and "set TRAINRUN_SECRET_TOKEN" in box.refused("rec/experiment.yaml")
+    assert KEY not in box.stored() and "set TRAINRUN_SECRET_TOKEN" in box.refused("rec/experiment.yaml")
     env = {"TRAINRUN_SECRET_TOKEN": "a", "TRAINRUN_SECRET_SECRET": "b", "TRAINRUN_SECRET_SECRET_2": "c"}
     assert box.ok("rec/experiment.yaml", env=env).stdout == "a --secret b --secret c\n"
 
@@ -112,7 +108,7 @@ def test_a_url_around_a_variables_secret_needs_only_that_variable(box):
 def test_and_in_the_logs_behind_an_engine(box):
     use_mpi(box, "openmpi4")
     box.ok("--log-dir", "rec", "-n", 2, "--mpi", "--devices", "cpu", "--", "echo", "--hf-token", KEY)
-    assert (box.path / "rec/rank-1.attempt-0.log").read_text() == "--hf-token <hidden>\n" and KEY not in stored(box)
+    assert (box.path / "rec/rank-1.attempt-0.log").read_text() == "--hf-token <hidden>\n" and KEY not in box.stored()
 
 
 def test_a_models_own_flags_are_no_secrets(box):

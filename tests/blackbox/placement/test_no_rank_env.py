@@ -4,9 +4,7 @@ import re
 
 import pytest
 
-from support import open_mpi_rank, slurm_shell
-
-ONE_NODE = slurm_shell(SLURM_JOB_NODELIST="n1", SLURM_JOB_NUM_NODES=1)
+from support import ONE_NODE, open_mpi_rank, slurm_shell
 
 
 def rank_variables(record):
@@ -36,7 +34,7 @@ def test_it_is_restarted_and_recorded(box):
 
 
 @pytest.mark.parametrize("words, env, message", [
-    ([], slurm_shell(), "the job has 2 nodes"), (["--hosts", "n1"], {}, "named hosts"),
+    ([], slurm_shell(), "the job has 2 nodes"), (["--hosts", "n1"], {}, "1 named host"),
     (["--launcher", "mpirun"], {}, "the launcher 'mpirun' would"), ([], open_mpi_rank(1, 2, 2), "contradicts"),
 ])
 def test_it_is_refused_where_something_else_starts_ranks(box, words, env, message):

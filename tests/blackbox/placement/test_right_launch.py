@@ -172,3 +172,12 @@ def test_a_master_that_open_mpi_4_would_not_give_rank_0_is_refused(box):
     use_mpi(box, "openmpi4")
     hosts = f"a:1,{socket.gethostname()}:1"
     assert "starts rank 0 here" in box.refused("--hosts", hosts, "--master-addr", "a", "--", "w")
+
+
+def test_a_second_launcher_is_seen_behind_pythons_flag(box):
+    assert "is the launcher" in box.refused("-n", 2, "--", "python3", "-u", "-m", "torch.distributed.run", "t.py")
+
+
+def test_a_hand_over_that_cannot_reach_the_hosts_names_its_cause(box):
+    words = ["--dry-run", "--hosts", "a:2,b:2", "--rdzv-backend", "c10d", "--log-dir", "x", "t.py"]
+    assert "leave out --log-dir with --rdzv-backend" in box.refused(*words)

@@ -67,13 +67,13 @@ def test_bad_words_are_refused(box, options, message):
 
 def test_a_secret_in_it_is_hidden(box):
     done = box.ok("--log-dir", "rec", "--wrap", "env W=x HF_TOKEN=hf_abc123def456", "--", "printenv", "HF_TOKEN")
-    assert "abc123" not in done.stderr + "".join(path.read_text() for path in (box.path / "rec").iterdir())
+    assert "abc123" not in done.stderr + box.stored()
     assert box.ok("rec/experiment.yaml", env={"TRAINRUN_SECRET_HF_TOKEN": "new"}).stdout == "new\n"
 
 
 def test_one_that_quotes_cut_apart_is_not_stored(box):
     box.ok("--record", "rec", "--wrap", """env DB_PASSWORD='it'"'"'s-mine'""", "--", "true")
-    assert "mine" not in "".join(path.read_text() for path in (box.path / "rec").iterdir())
+    assert "mine" not in box.stored()
     assert "a record holds none" in box.refused("rec/experiment.yaml")
 
 
@@ -99,3 +99,12 @@ time.sleep(60)""")
                    "--wrap", f"bwrap {links} --bind /tmp /tmp --bind {box.path} {box.path}", "t.py")
     assert (done.returncode, lines(done)) == (124, ["saved"] * 3 + ["sees /etc: False"] * 3)
     assert "likely cause: rank 1 is at t.py:4" in done.stderr
+
+
+@pytest.mark.parametrize("words, message", [
+    (["--wrap", "echo ${exsits('w')}"], "unknown function 'exsits()'"),
+    (["--wrap", "w", "--wrap-ranks", 1, "--no-rank-env"], "not a list of ranks from 0 to 0"),
+    (["--wrap", "w", "--wrap-ranks", 1, "--launcher", "none"], "not a list of ranks from 0 to 0"),
+])
+def test_a_wrapper_is_never_quietly_changed_or_dropped(box, words, message):
+    assert message in box.refused("--dry-run", "-n", 2, *words, "--", "true")

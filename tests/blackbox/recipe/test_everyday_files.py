@@ -108,3 +108,9 @@ def test_what_is_ambiguous_is_refused_with_its_line(box, name, content, where, m
     box.write(name, content)
     error = box.refused(name)
     assert error.startswith(f"{name}:{where}: error: ") and message in error
+
+
+def test_a_parent_with_an_upper_case_ending_is_found_beside_its_child(box):
+    box.write("sub/base.YAML", "command: w")
+    box.write("sub/a.yaml", "extends: base.YAML")
+    assert box.plan("sub/a.yaml")["worker"] == ["w"]

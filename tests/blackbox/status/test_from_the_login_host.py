@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from supervised import parent_of
 from support import TRAINRUN, wait_until
 from testbed import LONG
 
@@ -29,7 +30,6 @@ def status(cluster):
 
 def start(cluster, *request):
     box = cluster.box
-    box.env["XDG_CONFIG_DIRS"] = box.path / "site"
     box.write("site/trainrun/config.yaml", "defaults: {log_dir: runs}\nsbatch: {options: [--partition=main]}")
     box.write("home/.config/trainrun/config.yaml", "defaults: {max_restarts: 1, grace: 5}")
     box.write("t.py", SCRIPT)
@@ -64,8 +64,11 @@ def test_a_running_job_is_shown_and_goes_on(cluster):
 def test_a_job_that_was_killed_outright_has_died(cluster):
     job = start(cluster, "--no-requeue")
     supervisor = status(cluster)["pid"]
-    relay = int(open(f"/proc/{supervisor}/stat").read().rpartition(")")[2].split()[1])
+    relay = parent_of(supervisor)
     for pid, number in ((relay, signal.SIGSTOP), (supervisor, signal.SIGKILL), (relay, signal.SIGKILL)):
         os.kill(pid, number)
     state = cluster.finished(job)["JobState"]
     assert (status(cluster)["state"], status(cluster)["reasons"]) == ("died", [f"Slurm job {job} is {state}"])
+    progress = cluster.box.path / "runs/.running.json"
+    progress.write_text(json.dumps(json.loads(progress.read_text())).replace(f'_name": "{job}"', '_name": "9999"'))
+    assert status(cluster)["reasons"] == ["Slurm job 9999 no longer exists"]

@@ -107,6 +107,19 @@ def test_a_wrapper_gets_our_variables_only_with_a_hang_timeout(box, options):
     finish(box, job)
 
 
+def test_a_worker_that_stops_at_any_signal_is_left_alone(box):
+    handlers = "import signal\nfor number in range(34, 64):\n    signal.signal(number, lambda *_: os._exit(9))\n"
+    job = start(box, script=SCRIPT.replace("def load", handlers + "def load"))
+    assert "no Python stack" in box.ok("--stacks", "logs").stdout
+    finish(box, job)
+
+
+@pytest.mark.parametrize("flag", ["-E", "-I", "-uS"])
+def test_a_python_that_would_not_remove_our_variables_gets_none(box, flag):
+    code = "import os; print([name for name in os.environ if name in ('PYTHONPATH', 'TRAINRUN_STACKS')])"
+    assert box.ok("-n", 2, "--log-dir", "logs", "--", sys.executable, flag, "-c", code).stdout == "[]\n" * 2
+
+
 def test_ranks_that_are_not_here_are_never_mistaken_for_local_processes(box):
     job = start(box)
     shutil.copytree(box.path / "logs", box.path / "copy")

@@ -9,7 +9,7 @@ import socket
 import pytest
 
 from supervised import Job
-from support import slurm_shell, wait_until
+from support import ONE_NODE, wait_until
 
 HOST = socket.gethostname()
 IDLE = "ready(); idle()"
@@ -23,9 +23,9 @@ def ranks_of(found, *keys):
     return [tuple(rank[key] for key in keys) for rank in found["attempts"][-1]["ranks"]]
 
 
-def await_ranks(box, pids, folder="logs"):
+def await_ranks(box, pids):
     def shown():
-        found = status(box, folder)
+        found = status(box)
         return found["attempts"] and ranks_of(found, "pid", "state") == [(pid, "running") for pid in pids] and found
     return wait_until(shown, "the ranks to be shown")
 
@@ -95,24 +95,25 @@ def as_if(box):
 def test_a_pid_counts_only_for_the_same_process(as_if):
     assert as_if() == ("running", "")
     assert as_if(birth="1")[0] == "died"
-    assert as_if(boot="earlier") == ("died", f"{HOST} has been restarted since")
+    assert as_if(boot="earlier") == (
+        "unknown", f"it has died with a restart of {HOST}, unless it runs on another machine of that name")
     assert as_if(host="far") == ("unknown", "it was last seen running; ask on far to be sure")
     assert as_if(pid_namespace="pid:[1]", pid=1)[0] == "unknown"
 
 
-@pytest.mark.parametrize("show_job, ping, state, reason", [
-    ("echo JobId=7 JobState=RUNNING Restarts=0 NodeList=far", "", "running", ""),
-    ("echo JobId=7 JobState=COMPLETING Restarts=0 NodeList=far", "", "running", ""),
-    ("echo JobId=7 JobState=NODE_FAIL Restarts=0 NodeList=far", "", "died", "Slurm job 7 is NODE_FAIL"),
-    ("echo JobId=7 JobState=RUNNING Restarts=1 NodeList=far", "", "died", "Slurm job 7 was requeued, and is RUNNING"),
-    ("echo 'JobId=7 JobState=PENDING Restarts=1 NodeList=(null)'", "", "died",
+@pytest.mark.parametrize("show_job, state, reason", [
+    ("echo JobId=7 JobState=RUNNING Restarts=0 NodeList=far", "running", ""),
+    ("echo JobId=7 JobState=COMPLETING Restarts=0 NodeList=far", "running", ""),
+    ("echo JobId=7 JobState=NODE_FAIL Restarts=0 NodeList=far", "died", "Slurm job 7 is NODE_FAIL"),
+    ("echo JobId=7 JobState=RUNNING Restarts=1 NodeList=far", "died", "Slurm job 7 was requeued, and is RUNNING"),
+    ("echo 'JobId=7 JobState=PENDING Restarts=1 NodeList=(null)'", "died",
      "Slurm job 7 was requeued, and is PENDING"),
-    ("exit 1", "UP", "died", "Slurm job 7 no longer exists"),
-    ("exit 1", "DOWN", "unknown", "there is no answer about Slurm job 7"),
+    ("echo slurm_load_jobs error: Invalid job id specified >&2; exit 1", "died",
+     "Slurm job 7 no longer exists"),
+    ("echo slurm_load_jobs error: Socket timed out >&2; exit 1", "unknown", "there is no answer about Slurm job 7"),
 ])
-def test_on_another_machine_slurm_is_asked(box, as_if, show_job, ping, state, reason):
-    box.write("bin/scontrol", f'#!/bin/sh\n[ "$1" = ping ] && exec echo Slurmctld at login is {ping}\n{show_job}',
-              executable=True)
+def test_on_another_machine_slurm_is_asked(box, as_if, show_job, state, reason):
+    box.write("bin/scontrol", f"#!/bin/sh\n{show_job}", executable=True)
     assert as_if(host="far", scheduler="slurm", job_id="7", own_job_name="7") == (state, reason)
 
 
@@ -139,6 +140,16 @@ def test_logs_are_found_apart_from_the_record_and_after_a_move(box):
     assert ranks_of(status(box, "bare"), "log") == [(None,)] * 2
 
 
+def test_a_job_that_waits_to_be_requeued_does_not_read_as_over(box):
+    box.write("bin/scontrol", "#!/bin/sh", executable=True)
+    job = Job(box, IDLE, "--launcher", "local", "--requeue", "--log-dir", "logs", env=ONE_NODE)
+    job.ready()
+    job.signal(signal.SIGUSR1)
+    job.finish()
+    assert (status(box)["state"], status(box)["result"]) == ("ended", "warned")
+    assert "to go on once it is requeued" in box.ok("--status", "logs").stdout
+
+
 def test_a_later_run_is_pointed_out(box):
     for worker in ("true", "true", "false"):
         box.run("-n", 2, "--log-dir", "logs", "--", worker)
@@ -149,7 +160,7 @@ def test_a_later_run_is_pointed_out(box):
 
 def test_the_tasks_of_an_array_are_told_apart(box):
     def run_task(index):
-        job = slurm_shell(SLURM_JOB_NODELIST="n1", SLURM_JOB_NUM_NODES=1, SLURM_ARRAY_TASK_ID=index)
+        job = {**ONE_NODE, "SLURM_ARRAY_TASK_ID": index}
         box.ok("--launcher", "local", "-n", 2, "--log-dir", "logs", "--", "true", env=job)
     run_task(4)
     assert (status(box)["folder"], status(box)["state"]) == ("logs/task-4", "ended")

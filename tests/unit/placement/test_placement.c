@@ -71,7 +71,7 @@ static void check_rows(const struct row *rows, size_t count, const char *(*show)
         struct placement_context context = context_of(rows[i].env);
         struct placement placement = {0};
         struct error error;
-        bool placed = placement_decide(&rows[i].wish, &context, DECIDED_ALL, &placement, &error);
+        bool placed = placement_decide(&rows[i].wish, &context, DECIDED_MASTER, &placement, &error);
         check_case(text_format("row %zu: %s", i, rows[i].env),
                    placed ? show(&placement) : describe_error(&error), rows[i].expected);
     }
@@ -217,7 +217,7 @@ static unsigned inputs_asked_for(const char *env, struct wish wish)
     struct placement placement = {0};
     struct error error;
     context.unknown = INPUT_ALL;
-    while (!placement_decide(&wish, &context, DECIDED_ALL, &placement, &error)) {
+    while (!placement_decide(&wish, &context, DECIDED_MASTER, &placement, &error)) {
         assert_true(placement.lacks & context.unknown);
         context.unknown &= ~(unsigned)placement.lacks;
     }
