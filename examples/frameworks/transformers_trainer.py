@@ -14,7 +14,7 @@ from transformers import (GPT2Config, GPT2LMHeadModel, HfArgumentParser, Trainer
 VOCABULARY, LENGTH, SAMPLES = 32, 8, 64
 
 
-class SaveOnWarning(TrainerCallback):  # type: ignore[misc]
+class SaveOnWarning(TrainerCallback):
     """On SIGUSR1, saves a checkpoint after the current step and exits, so that --requeue loses nothing."""
 
     def __init__(self) -> None:
