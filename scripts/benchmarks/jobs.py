@@ -135,6 +135,20 @@ def output(bench: Bench) -> str:
                                     lambda *worker: launchers(bench, OUTPUT_RANKS, *worker, tagged=True)), scale=1e-6)
 
 
+def record(bench: Bench) -> str:
+    """Two ranks of an empty script in the checkout, with PyTorch's Python, until the launcher exits"""
+    env = {"PATH": f"{bench.peers}/torch/bin:/usr/bin:/bin"}
+    script = bench.root / "scripts/benchmarks/__init__.py"
+    build = bench.builds["trainrun"]
+    commands = {
+        "with --log-dir": Command([build, "-n", 2, "--log-dir", "runs", script], env),
+        "without": Command([build, "-n", 2, script], env),
+        "torchrun": Command([bench.peers / "torch/bin/torchrun", "--nproc_per_node", 2, "--master_addr", "127.0.0.1",
+                             script], env),
+    }
+    return comparison("ms", interleaved(commands, bench.rounds(40), seldom={"torchrun": 10}), scale=1000)
+
+
 def first_step_seconds(command: Command) -> float:
     shutil.rmtree("checkpoints", ignore_errors=True)  # or the example would resume
     reader, writer = os.pipe()
