@@ -46,6 +46,9 @@ static void add_device(const struct machine *machine, struct devices *devices, l
 /* A sandbox such as gVisor passes the device files on, but not the driver's list. */
 static void scan_nvidia_files(const struct machine *machine, struct devices *devices)
 {
+    /* No GPU works without it, and so most machines are spared a listing of /dev. */
+    if (!file_exists(machine_path(machine, "/dev/nvidiactl")))
+        return;
     struct numbers minors = probe_numbered(machine, "/dev", "nvidia");
     for (size_t i = 0; i < minors.count; i++)
         if (may_open(machine, text_format("/dev/nvidia%d", minors.items[i])))

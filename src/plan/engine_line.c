@@ -166,7 +166,8 @@ bool engine_line_plan(struct planner *planner)
     bool sets_variables = engine->reach == REACH_RENDEZVOUS;
     bool always_staged = engine->needs_stage && !spelled.count;
     worker_line_hand_over(planner, always_staged);
-    if (engine->probes_mpi)
+    /* A head's route depends on the MPI too. */
+    if (engine->probes_mpi || (engine->route && config_flag_with(planner->config, CONFIG_SUPERVISES)))
         probe_mpi(planner, &request);
     if (sets_variables)
         world.master_port = placement_port(placement);

@@ -32,7 +32,7 @@ struct engine_request {
     const struct table *env; /* inherited */
     bool wants_gpus;
     bool binds;               /* our own stage binds the ranks */
-    enum mpi_flavor flavor;   /* with `probes_mpi`: of the mpirun on PATH */
+    enum mpi_flavor flavor;   /* with `probes_mpi`, and for `route`: of the mpirun on PATH */
     enum mpi_library library; /* the same, of the worker */
     struct words extra;       /* the user's own words for the engine */
     struct words exported;    /* the variables that ranks on other hosts need */

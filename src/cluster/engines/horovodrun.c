@@ -47,7 +47,6 @@ const struct engine engine_horovodrun = {
     .reach = REACH_HOSTS,
     .gives_mpi = true,
     .implies_mpi = true,
-    .probes_mpi = true,
     .variables = "HOROVOD_RANK HOROVOD_SIZE HOROVOD_LOCAL_RANK HOROVOD_LOCAL_SIZE HOROVOD_CROSS_RANK "
                  "HOROVOD_CROSS_SIZE HOROVOD_GLOO_RENDEZVOUS_* ",
     .add_words = add_words,
