@@ -55,7 +55,8 @@ static bool check_time_limit(const struct config *config, struct words options, 
     if (!limit || limit > lead + SLURM_EARLINESS)
         return true;
     if (limit > lead) {
-        notice("warning: Slurm may warn up to %d s early, which would leave this job no time to train",
+        notice("warning: Slurm may warn up to %d s early, which would leave this job no time to train; ask "
+               "for a longer --time, or give a shorter --grace",
                SLURM_EARLINESS);
         return true;
     }

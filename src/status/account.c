@@ -187,7 +187,8 @@ static bool find_run(const char *folder, const char **run, struct error *error)
     const char *plan = path_join(folder, "plan.json"), *linked = file_link_target(plan);
     if (!file_is_folder(folder))
         return FAIL(error, "'%s' is not a folder", folder) ||
-               HELP(error, "name the folder that the job was given with --log-dir or --record");
+               HELP(error,
+                    "name the folder of --log-dir or --record, which a queued job makes only once it starts");
     /* The only task of an array has links in the folder above its own. */
     *run = path_join(folder, linked && array_folder_any_task(folder) ? path_folder(linked) : ".");
     if (file_exists(plan))

@@ -15,6 +15,13 @@ static const char *const state_names[] = {[VITALITY_ENDED] = "ended",
                                           [VITALITY_DIED] = "died",
                                           [VITALITY_RUNNING] = "running"};
 
+/* Its last status is 0, but nobody must take that for a job that has finished. */
+static bool awaits_requeue(const struct account *account)
+{
+    return account->vitality == VITALITY_ENDED &&
+           text_equal(account_text(account_latest(account), "result"), "warned");
+}
+
 static cJSON *number_or_null(int number)
 {
     return number < 0 ? json_text(NULL) : json_value(value_int(number));
@@ -23,11 +30,12 @@ static cJSON *number_or_null(int number)
 static void print_json(const struct account *account)
 {
     const struct supervisor *supervisor = &account->supervisor;
-    const cJSON *last = account->vitality == VITALITY_ENDED ? account_latest(account) : NULL;
+    bool is_over = account->vitality == VITALITY_ENDED && !awaits_requeue(account);
+    const cJSON *last = is_over ? account_latest(account) : NULL;
     cJSON *json = cJSON_CreateObject();
     json_put(json, "version", number_or_null(STATUS_VERSION));
     json_put(json, "folder", json_text(account->folder));
-    json_put(json, "state", json_text(state_names[account->vitality]));
+    json_put(json, "state", json_text(awaits_requeue(account) ? "warned" : state_names[account->vitality]));
     json_put(json, "reasons", json_words(account->reasons));
     json_put(json, "result", json_text(last ? account_text(last, "result") : NULL));
     json_put(json, "status", number_or_null(account_number(last, "status")));
@@ -59,7 +67,7 @@ static const char *describe_job(const struct account *account)
                                ? text_format(" in %s job %s", scheduler->title, supervisor->job.own_job_name)
                                : "");
     case VITALITY_ENDED:
-        if (text_equal(account_text(account_latest(account), "result"), "warned"))
+        if (awaits_requeue(account))
             return "the job has stopped at the scheduler's warning, to go on once it is requeued and starts "
                    "again";
         return text_format("the job has ended: %s", describe_attempt(account_latest(account)));

@@ -146,7 +146,7 @@ def test_a_job_that_waits_to_be_requeued_does_not_read_as_over(box):
     job.ready()
     job.signal(signal.SIGUSR1)
     job.finish()
-    assert (status(box)["state"], status(box)["result"]) == ("ended", "warned")
+    assert (status(box)["state"], status(box)["status"]) == ("warned", None)
     assert "to go on once it is requeued" in box.ok("--status", "logs").stdout
 
 
