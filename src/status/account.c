@@ -133,8 +133,6 @@ static void add_attempt(struct account *account, cJSON *part)
 static bool read_progress(struct account *account, int first_rank, bool judges, cJSON **attempt,
                           struct error *error)
 {
-    static const char *const results[] = {
-        [VITALITY_UNKNOWN] = "unknown", [VITALITY_DIED] = "died", [VITALITY_RUNNING] = "running"};
     const char *path = run_folder_progress(account->folder, first_rank), *why = NULL;
     cJSON *file;
     *attempt = NULL;
@@ -156,7 +154,7 @@ static bool read_progress(struct account *account, int first_rank, bool judges, 
     /* It may have ended in the ordinary way since we read the file. */
     if (was_killed || file_exists(path)) {
         *attempt = cJSON_DetachItemFromObject(file, "attempt");
-        cJSON_ReplaceItemInObject(*attempt, "result", json_text(results[vitality]));
+        cJSON_ReplaceItemInObject(*attempt, "result", json_text(vitality_name(vitality)));
         if (why && !words_contain(account->reasons, why))
             words_add(&account->reasons, why);
         if (vitality > account->vitality) {
@@ -189,13 +187,14 @@ static bool find_run(const char *folder, const char **run, struct error *error)
         return FAIL(error, "'%s' is not a folder", folder) ||
                HELP(error,
                     "name the folder of --log-dir or --record, which a queued job makes only once it starts");
+    const char *task = array_folder_any_task(folder);
     /* The only task of an array has links in the folder above its own. */
-    *run = path_join(folder, linked && array_folder_any_task(folder) ? path_folder(linked) : ".");
+    *run = path_join(folder, linked && task ? path_folder(linked) : ".");
     if (file_exists(plan))
         return true;
     FAIL(error, "'%s' holds no run of trainrun's", folder);
-    if (array_folder_any_task(folder))
-        return HELP(error, "name one task of the job array, such as %s", array_folder_any_task(folder));
+    if (task)
+        return HELP(error, "name one task of the job array, such as %s", task);
     return HELP(error, "name the folder that the job was given with --log-dir or --record");
 }
 

@@ -10,11 +10,6 @@
 
 enum { STATUS_VERSION = 1 };
 
-static const char *const state_names[] = {[VITALITY_ENDED] = "ended",
-                                          [VITALITY_UNKNOWN] = "unknown",
-                                          [VITALITY_DIED] = "died",
-                                          [VITALITY_RUNNING] = "running"};
-
 /* Its last status is 0, but nobody must take that for a job that has finished. */
 static bool awaits_requeue(const struct account *account)
 {
@@ -35,7 +30,7 @@ static void print_json(const struct account *account)
     cJSON *json = cJSON_CreateObject();
     json_put(json, "version", number_or_null(STATUS_VERSION));
     json_put(json, "folder", json_text(account->folder));
-    json_put(json, "state", json_text(awaits_requeue(account) ? "warned" : state_names[account->vitality]));
+    json_put(json, "state", json_text(awaits_requeue(account) ? "warned" : vitality_name(account->vitality)));
     json_put(json, "reasons", json_words(account->reasons));
     json_put(json, "result", json_text(last ? account_text(last, "result") : NULL));
     json_put(json, "status", number_or_null(account_number(last, "status")));

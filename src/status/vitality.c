@@ -8,6 +8,15 @@
 #include "trainrun/machine/machine.h"
 #include "trainrun/process/inspection.h"
 
+const char *vitality_name(enum vitality vitality)
+{
+    static const char *const names[] = {[VITALITY_ENDED] = "ended",
+                                        [VITALITY_UNKNOWN] = "unknown",
+                                        [VITALITY_DIED] = "died",
+                                        [VITALITY_RUNNING] = "running"};
+    return names[vitality];
+}
+
 static bool has_our_name(const struct supervisor *supervisor)
 {
     return text_equal(supervisor->host, machine_host_name());

@@ -14,6 +14,7 @@ struct supervisor {
     struct surroundings job;                  /* only the scheduler, the job's names and its requeues */
 };
 
+const char *vitality_name(enum vitality vitality);
 /* Never VITALITY_ENDED. `why` gets the evidence, unless it is running. */
 enum vitality vitality_of(const struct supervisor *supervisor, const char **why);
 /* Whether it has this machine's name, but pids that mean nothing to us, as in a container or after a restart.
