@@ -44,12 +44,27 @@ const char *worker_line_cpus(const struct planner *planner, bool has_stage)
     return has_stage ? NULL : "1";
 }
 
+/* They always reach a rank through a stage or our own layout, which fill in what is not known here. */
+static void fill_extras(struct planner *planner)
+{
+    struct node_work *work = &planner->plan->work;
+    const char *known[PLACEHOLDER_COUNT] = {[PLACEHOLDER_CPUS_PER_RANK] = worker_line_cpus(planner, true)};
+    for (size_t i = 0; i < work->extras_count; i++) {
+        struct rank_extras *extras = &work->extras[i];
+        extras->before = placeholder_fill_words(extras->before, known);
+        for (size_t j = 0; j < extras->env.count; j++)
+            extras->env.entries[j].value = placeholder_fill(extras->env.entries[j].value, known);
+    }
+}
+
 void worker_line_hand_over(struct planner *planner, bool has_stage)
 {
     struct plan *plan = planner->plan;
     const char *known[PLACEHOLDER_COUNT] = {0};
-    if (recipe_uses_fact(planner->recipe, "cpus_per_rank"))
+    if (recipe_uses_fact(planner->recipe, "cpus_per_rank")) {
         known[PLACEHOLDER_CPUS_PER_RANK] = worker_line_cpus(planner, has_stage);
+        fill_extras(planner);
+    }
     worker_env_split(planner, known);
     plan->worker = placeholder_fill_words(plan->worker, known);
     plan->work.worker = plan->worker;

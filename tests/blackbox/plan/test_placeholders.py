@@ -6,7 +6,8 @@ import re
 import pytest
 import yaml
 
-from support import ROOT, slurm_shell, use_mpi, value_after
+from fake_machine import FakeMachine
+from support import ROOT, slurm_shell, slurm_task, use_mpi, value_after
 
 MARKER_BYTES = re.compile(r"[\x10-\x1f]|\\u001[0-9a-f]|\\x1[0-9a-f]")
 
@@ -100,6 +101,14 @@ def test_a_record_keeps_a_value_that_was_made_from_the_drawn_seed(box):
     seed = yaml.safe_load((box.path / "first/experiment.yaml").read_text())["set"]["seed"]
     box.ok("first/experiment.yaml")
     assert first["argv"][1:] == box.records()[0]["argv"][1:] == [f"run-{seed}", "--shard=0"]
+
+
+def test_a_rank_has_one_share_of_the_cpus_wherever_the_recipe_asks(box):
+    write_recipe(box, command="worker ${cpus_per_rank}", env={"A": "${cpus_per_rank}"},
+                 per_rank={"before": "env B=${cpus_per_rank}", "env": {"C": "${cpus_per_rank}"}})
+    root = FakeMachine(box.path / "root").cpus(cores=32).allowed(range(32))
+    plan = box.plan("--sysroot", root, "r.json", env=slurm_task(SLURM_CPUS_PER_TASK=3))
+    assert (plan["argv"], plan["env"]["A"], plan["env"]["C"]) == (["env", "B=3", "worker", "3"], "3", "3")
 
 
 def test_steps_alone_get_no_marker(box):
