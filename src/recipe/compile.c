@@ -83,7 +83,7 @@ static bool compile_lets(struct compiler *compiler, struct recipe *recipe)
         if (!text_is_name(name))
             return FAIL_AT(compiler->error, member->where, "'%s' is not a name: use letters, digits and '_'",
                            name);
-        if (table_get(&recipe->options, name) || text_index(name, LIST_OF("world_size", "scaled_lr")) >= 0)
+        if (table_get(&recipe->options, name) || text_index(name, recipe_derived_settings) >= 0)
             return FAIL_AT(compiler->error, member->where, "'%s' is an option or a setting already", name) ||
                    HELP(compiler->error, "give an option its value under 'set'");
         bool is_expression = member->value->kind == DOC_SCALAR && member->value->style != STYLE_LITERAL;

@@ -213,7 +213,7 @@ static bool add_row(struct recipe *recipe, struct table *owners, const struct op
 
 static bool check_name(const char *name, struct position where, struct error *error)
 {
-    if (text_index(name, LIST_OF("help", "world_size", "scaled_lr")) >= 0)
+    if (text_equal(name, "help") || text_index(name, recipe_derived_settings) >= 0)
         return FAIL_AT(error, where, "trainrun sets '%s' itself, so an option cannot have that name", name);
     if (!text_is_name(name))
         return FAIL_AT(error, where, "'%s' cannot be an option's name", name) ||

@@ -35,3 +35,5 @@ const struct option recipe_standard_options[STANDARD_OPTIONS] = {
     {"python", LIST_OF("--python"), OPTION_PATH, .metavar = "PROGRAM",
      .help = "The interpreter (default: the recipe's, else python3)"},
 };
+
+const char *const recipe_derived_settings[] = {"world_size", "scaled_lr", NULL};

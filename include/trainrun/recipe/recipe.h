@@ -35,6 +35,8 @@ struct recipe_file {
 /* The standard settings, then `dir` and `python`. */
 enum { STANDARD_SETTINGS = 15, STANDARD_OPTIONS = 17 };
 extern const struct option recipe_standard_options[STANDARD_OPTIONS];
+/* The settings that only trainrun works out. NULL ends them. */
+extern const char *const recipe_derived_settings[];
 
 struct recipe_option {
     struct option spec;            /* how the words after the recipe spell it */
