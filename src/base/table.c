@@ -73,6 +73,13 @@ void table_update(struct table *table, const struct table *more)
         put(table, more->entries[i]);
 }
 
+struct table table_copy(const struct table *table)
+{
+    struct table copy = {0};
+    table_update(&copy, table);
+    return copy;
+}
+
 struct words table_keys(const struct table *table)
 {
     struct words keys = {0};

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "trainrun/base/arena.h"
-#include "trainrun/base/env.h"
 #include "trainrun/base/file.h"
 #include "trainrun/base/path.h"
 
@@ -70,9 +69,9 @@ static const struct sign *sign_in_script(const char *path)
     return sign;
 }
 
-enum mpi_flavor mpi_flavor(const struct table *env)
+enum mpi_flavor mpi_flavor(const char *search_path)
 {
-    const char *found = file_find_program("mpirun", env_get(env, "PATH"));
+    const char *found = file_find_program("mpirun", search_path);
     const char *path = found ? file_resolve(found) : NULL;
     if (!path)
         return MPI_FLAVOR_OPENMPI4;

@@ -83,8 +83,7 @@ struct table layout_common_env(const struct share *share, const struct node_work
 
 struct table layout_attempt_env(const struct rank_plan *rank, int attempt)
 {
-    struct table env = {0};
-    table_update(&env, &rank->env);
+    struct table env = table_copy(&rank->env);
     set_number(&env, "TRAINRUN_RESTART_COUNT", attempt);
     if (env_get(&env, "RANK"))
         set_number(&env, "TORCHELASTIC_RESTART_COUNT", attempt);

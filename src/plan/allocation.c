@@ -5,8 +5,7 @@
 /* Reads the surroundings again, from the variables as they should have been. */
 static bool apply(struct planner *planner, const struct correction *correction, struct surroundings *job)
 {
-    struct table env = {0};
-    table_update(&env, planner->request->machine.env);
+    struct table env = table_copy(planner->request->machine.env);
     table_update(&env, &correction->variables);
     if (!surroundings_detect(&env, job, planner->error))
         return false;

@@ -1,7 +1,6 @@
 #include "engine_line.h"
 
 #include "head.h"
-#include "trainrun/base/env.h"
 #include "trainrun/base/file.h"
 #include "trainrun/base/path.h"
 #include "trainrun/base/placeholder.h"
@@ -71,14 +70,11 @@ static bool read_extra(struct planner *planner, struct words *extra)
     return true;
 }
 
-static void probe_mpi(const struct planner *planner, struct engine_request *request)
+static void probe_mpi(struct planner *planner, struct engine_request *request)
 {
     const struct plan *plan = planner->plan;
-    const char *path =
-        env_get(&plan->env, "PATH") ? env_get(&plan->env, "PATH") : env_get(request->env, "PATH");
-    struct table search = {0};
-    table_set(&search, "PATH", path);
-    request->flavor = mpi_flavor(&search);
+    const char *path = worker_env_search_path(planner);
+    request->flavor = mpi_flavor(path);
     bool is_ours_to_read = request->world->needs_mpi && !plan_wraps_all(plan);
     const char *program = is_ours_to_read ? file_find_program(plan->worker.items[0], path) : NULL;
     request->library = program ? mpi_library_of(program) : MPI_LIBRARY_UNKNOWN;

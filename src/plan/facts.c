@@ -22,8 +22,7 @@ static bool give(struct value *out, struct value value)
 
 static struct value environment_value(const struct table *env, const struct table *changes)
 {
-    struct table merged = {0}, *map = NEW(struct table);
-    table_update(&merged, env);
+    struct table merged = table_copy(env), *map = NEW(struct table);
     /* The exported settings come last, so they would be here or not by the order of evaluation. */
     for (size_t i = 0; i < changes->count; i++)
         if (!text_starts_with(changes->entries[i].key, "TRAINRUN_"))
@@ -100,7 +99,7 @@ static bool fact_in_allocation(struct planner *planner, struct value *out)
 
 static bool fact_mpi_flavor(struct planner *planner, struct value *out)
 {
-    return give(out, value_text(mpi_flavor_name(mpi_flavor(&planner->worker_env.inherited))));
+    return give(out, value_text(mpi_flavor_name(mpi_flavor(worker_env_search_path(planner)))));
 }
 
 static bool fact_bind(struct planner *planner, struct value *out)

@@ -4,8 +4,6 @@
 #include "lookups.h"
 #include "settings.h"
 
-static const char *const derived_settings[] = {"world_size", "scaled_lr", NULL};
-
 static bool evaluate(struct planner *planner, const char *name, struct value *value)
 {
     const struct expr *let = table_get(&planner->recipe->lets, name);
@@ -40,7 +38,7 @@ static bool look_up(void *context, const char *name, struct value *value, struct
     struct planner *planner = context;
     const struct recipe_option *option = recipe_option_named(planner->recipe, name);
     struct setting setting;
-    if (!option && text_index(name, derived_settings) < 0)
+    if (!option && text_index(name, recipe_derived_settings) < 0)
         return look_up_remembered(planner, name, value);
     if (!setting_final(planner, name, &setting))
         return false;
@@ -55,7 +53,7 @@ void names_open_scope(struct planner *planner)
 
 void names_forget(struct planner *planner)
 {
-    planner->names.of_job = (struct table){0};
+    planner->names.of_job = planner->names.of_rank = (struct table){0};
 }
 
 void names_set_local_rank(struct planner *planner, const struct value *local_rank)
@@ -76,7 +74,7 @@ static bool unknown_name(const struct recipe *recipe, const char *name, struct p
                          struct error *error)
 {
     struct words known = table_keys(&recipe->options);
-    words_add_list(&known, derived_settings);
+    words_add_list(&known, recipe_derived_settings);
     words_extend(&known, facts_names());
     words_extend(&known, table_keys(&recipe->lets));
     FAIL_AT(error, where, "unknown name '%s'", name);
@@ -93,7 +91,7 @@ static bool unknown_name(const struct recipe *recipe, const char *name, struct p
 static bool is_defined(const struct recipe *recipe, const char *name)
 {
     return table_get(&recipe->options, name) || table_get(&recipe->lets, name) || facts_have(name) ||
-           text_index(name, derived_settings) >= 0 || text_index(name, lookup_functions) >= 0;
+           text_index(name, recipe_derived_settings) >= 0 || text_index(name, lookup_functions) >= 0;
 }
 
 bool names_check(struct planner *planner)

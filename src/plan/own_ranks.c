@@ -104,9 +104,8 @@ bool own_ranks_plan(struct planner *planner)
         return false;
     warn_of_lone_ranks(planner);
     /* A default of ours gives way to the recipe's variables too. */
-    struct table env = {0};
+    struct table env = table_copy(&planner->worker_env.inherited);
     struct machine machine = planner->worker_env.machine;
-    table_update(&env, &planner->worker_env.inherited);
     table_update(&env, &plan->env);
     machine.env = &env;
     if (!layout_ranks(&plan->work, &share, &machine, &planner->gpus.usable, &plan->ranks, &plan->notices,

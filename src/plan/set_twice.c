@@ -20,13 +20,6 @@ struct inquiry {
     struct table switches; /* keys that a choice turns on or off */
 };
 
-static struct table copy_of(const struct table *table)
-{
-    struct table copy = {0};
-    table_update(&copy, table);
-    return copy;
-}
-
 /* False where the recipe fails with that value, which then shows nothing. */
 static bool command_with(const struct planner *planner, const char *name, struct setting setting,
                          struct assignments *command)
@@ -35,9 +28,9 @@ static bool command_with(const struct planner *planner, const char *name, struct
     struct error ignored;
     struct words words = {0};
     trial.error = &ignored;
-    trial.started = copy_of(&planner->started);
-    trial.finished = copy_of(&planner->finished);
-    trial.settings = copy_of(&planner->settings);
+    trial.started = table_copy(&planner->started);
+    trial.finished = table_copy(&planner->finished);
+    trial.settings = table_copy(&planner->settings);
     setting_store(&trial, name, setting);
     names_open_scope(&trial);
     names_forget(&trial);

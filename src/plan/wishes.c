@@ -12,6 +12,7 @@
 #include "trainrun/base/source.h"
 #include "trainrun/config/rendezvous.h"
 #include "trainrun/config/spellings.h"
+#include "worker_env.h"
 
 static struct count count_of(struct setting setting, enum count_source source)
 {
@@ -316,7 +317,7 @@ static bool put_own_host_first(struct planner *planner)
     size_t own = 0;
     while (name && own < hosts.count && !text_equal(hosts.items[own].name, name))
         own++;
-    if (!own || own == hosts.count || !engine->starts_with_own_host(&planner->worker_env.inherited))
+    if (!own || own == hosts.count || !engine->starts_with_own_host(worker_env_search_path(planner)))
         return true;
     const struct wish *wish = &planner->wishes.wish;
     const char *master =

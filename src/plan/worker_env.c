@@ -158,6 +158,26 @@ bool worker_env_settle(struct planner *planner)
     return planner_once(planner, "the environment", apply_recipe);
 }
 
+/* A recipe's PATH that cannot be worked out here, as when it depends on the MPI itself, leaves the inherited
+ * one. A real error in it is reported when the environment is settled. */
+const char *worker_env_search_path(struct planner *planner)
+{
+    const struct recipe_variable *variable = table_get(&planner->recipe->parts[KEY_ENV].variables, "PATH");
+    struct table changes = {0};
+    if (variable) {
+        struct error ignored, *error = planner->error;
+        struct table started = table_copy(&planner->started);
+        planner->error = &ignored;
+        if (!set_variable(planner, "PATH", variable, &changes)) {
+            planner->started = started;
+            names_forget(planner);
+        }
+        planner->error = error;
+    }
+    const char *path = env_get(&changes, "PATH");
+    return path && !placeholder_per_rank(path) ? path : env_get(&planner->worker_env.inherited, "PATH");
+}
+
 bool worker_env_plan_extras(struct planner *planner)
 {
     const struct recipe *recipe = planner->recipe;
@@ -209,8 +229,8 @@ void worker_env_export_settings(struct planner *planner)
 {
     for (size_t i = 0; i < STANDARD_SETTINGS; i++)
         export_setting(planner, recipe_standard_options[i].name);
-    export_setting(planner, "world_size");
-    export_setting(planner, "scaled_lr");
+    for (const char *const *name = recipe_derived_settings; *name; name++)
+        export_setting(planner, *name);
     if (!env_get(&planner->plan->env, "TRAINRUN_DEVICES"))
         worker_env_export(planner, "devices", NULL);
 }

@@ -11,6 +11,8 @@ bool worker_env_inherit(struct planner *planner);
 bool worker_env_read_given(struct planner *planner);
 /* The recipe's `env` and `forward`. May be called again. */
 bool worker_env_settle(struct planner *planner);
+/* The PATH on which the engine will be found, or NULL. It may be asked for before the rest is settled. */
+const char *worker_env_search_path(struct planner *planner);
 /* Where torchrun's flags were used and it is not the engine, sees to what they ask for. */
 bool worker_env_stand_in_for_torchrun(struct planner *planner);
 /* The recipe's `per_rank`. */

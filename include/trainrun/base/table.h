@@ -26,6 +26,7 @@ bool table_has(const struct table *table, const char *key);
 /* A key that is set again keeps its place. */
 void table_set(struct table *table, const char *key, const void *value);
 void table_update(struct table *table, const struct table *more);
+struct table table_copy(const struct table *table);
 struct words table_keys(const struct table *table);
 
 #endif

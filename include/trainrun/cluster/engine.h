@@ -84,7 +84,7 @@ struct engine {
     /* `words` are its whole command, as far as the worker's. Without this, it can have no head. */
     struct engine_route (*route)(const struct engine_request *request, struct words words);
     /* Whether it gives the first ranks to the host that it runs on, wherever that stands in the list. */
-    bool (*starts_with_own_host)(const struct table *env);
+    bool (*starts_with_own_host)(const char *search_path);
     /* For --check: fails where this command is known not to work. */
     bool (*check)(struct words argv, const struct table *env, struct error *error);
     /* For --check: the extra words with which one task on each node runs quietly to its own end. */

@@ -2,6 +2,7 @@
  * Gloo. */
 #include "trainrun/cluster/engine.h"
 
+#include "trainrun/base/env.h"
 #include "trainrun/base/number.h"
 
 static bool add_words(const struct engine_request *request, struct engine_command *command,
@@ -23,7 +24,7 @@ static bool misreads(const char *word)
 
 static bool check(struct words argv, const struct table *env, struct error *error)
 {
-    if (words_contain(argv, "--gloo") || mpi_flavor(env) != MPI_FLAVOR_OPENMPI5)
+    if (words_contain(argv, "--gloo") || mpi_flavor(env_get(env, "PATH")) != MPI_FLAVOR_OPENMPI5)
         return true;
     FAIL(error, "horovodrun cannot drive Open MPI 5, whose mpirun is first on PATH");
     return HELP(error, "add --launcher mpirun, or put Open MPI 4 or MPICH first on PATH");

@@ -235,9 +235,9 @@ static struct engine_route route(const struct engine_request *request, struct wo
                                  .noise = "Forwarding signal"};
 }
 
-static bool starts_with_own_host(const struct table *env)
+static bool starts_with_own_host(const char *search_path)
 {
-    return mpi_flavor(env) == MPI_FLAVOR_OPENMPI4;
+    return mpi_flavor(search_path) == MPI_FLAVOR_OPENMPI4;
 }
 
 const struct engine engine_mpirun = {

@@ -174,6 +174,29 @@ def test_a_master_that_open_mpi_4_would_not_give_rank_0_is_refused(box):
     assert "starts rank 0 here" in box.refused("--hosts", hosts, "--master-addr", "a", "--", "w")
 
 
+@pytest.mark.parametrize("inherited, by_recipe, flavor, first_host", [
+    ("openmpi", "mpich", "hydra", "a"), ("mpich", "openmpi", "openmpi4", socket.gethostname())])
+def test_the_mpi_is_the_one_on_the_recipes_path(box, inherited, by_recipe, flavor, first_host):
+    for name in (inherited, by_recipe):
+        (box.path / name).mkdir()
+        (box.path / name / "mpirun").symlink_to(f"/usr/bin/mpirun.{name}")
+    box.write("r.json", json.dumps({"options": {"mpi_bin": str(box.path / by_recipe)}, "command": "w ${mpi_flavor}",
+                                    "env": {"PATH": {"prepend": "${mpi_bin}"}},
+                                    "refuse": {"if": f"mpi_flavor != '{flavor}'", "message": "another MPI"}}))
+    plan = box.plan("--hosts", f"a:1,{socket.gethostname()}:1", "r.json", env={"PATH": box.path / inherited})
+    assert plan["worker"] == ["w", flavor]
+    assert plan["hosts"][0]["name"] == first_host
+
+
+@pytest.mark.parametrize("folder", ["/opt/${mpi_flavor}", "${tools}"])
+def test_a_recipes_path_may_depend_on_the_mpi(box, folder):
+    use_mpi(box, "hydra")
+    box.write("r.json", json.dumps({"let": {"tools": "'/opt/' + mpi_flavor"}, "command": "w ${tools}",
+                                    "env": {"PATH": {"append": folder}}, "launcher": "mpirun"}))
+    plan = box.plan("-n", 2, "r.json")
+    assert (plan["worker"], plan["env"]["PATH"]) == (["w", "/opt/hydra"], f"{box.env['PATH']}:/opt/hydra")
+
+
 def test_a_second_launcher_is_seen_behind_pythons_flag(box):
     assert "is the launcher" in box.refused("-n", 2, "--", "python3", "-u", "-m", "torch.distributed.run", "t.py")
 

@@ -27,8 +27,7 @@ static const char *flavor_of(const struct machine *machine, struct install insta
     }
     if (install.script)
         add_program(machine, "mpirun", text_replace(install.script, "@", machine->sysroot));
-    return mpi_flavor_name(
-        mpi_flavor(fake_env(text_format("PATH=%s/none:%s/bin", machine->sysroot, machine->sysroot))));
+    return mpi_flavor_name(mpi_flavor(text_format("%s/none:%s/bin", machine->sysroot, machine->sysroot)));
 }
 
 static void the_flavor_is_told_from_the_files(void **state)
