@@ -133,7 +133,7 @@ def simulated(bench: Bench) -> str:
 
     def report_lines(command: Command) -> float:
         seconds(command)
-        return len(Path("logs/report.txt").read_text().splitlines())
+        return len(Path("logs/trainrun-report.txt").read_text().splitlines())
 
     times, peaks = interleaved(commands, bench.rounds(11), seconds), interleaved(commands, 1, peak_mib)
     return table(["Nodes", "s", "Ratio to the first row", "Peak RSS, MiB", "Lines of the report"], [

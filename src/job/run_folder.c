@@ -27,9 +27,10 @@ static const char *own_file(const char *folder, const char *name, int first_rank
                        ending);
 }
 
+/* The worker may write its results to the same folder, and a report.txt among them. */
 const char *run_folder_report(const char *folder, int first_rank)
 {
-    return own_file(folder, "report", first_rank, "txt");
+    return own_file(folder, "trainrun-report", first_rank, "txt");
 }
 
 const char *run_folder_stacks(const char *folder, int first_rank, int attempt)

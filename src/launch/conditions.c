@@ -105,7 +105,7 @@ bool conditions_write(struct conditions conditions, const char *folder, int requ
 {
     const char *start = requeues ? text_format(".requeue-%d", requeues) : "";
     if (conditions.changes &&
-        !file_replace(path_join(folder, text_format("changes%s.diff", start)), conditions.changes, error))
+        !file_replace(path_join(folder, text_format("trainrun-changes%s.diff", start)), conditions.changes, error))
         return false;
-    return file_replace(path_join(folder, text_format("conditions%s.json", start)), conditions.json, error);
+    return file_replace(path_join(folder, text_format("trainrun-conditions%s.json", start)), conditions.json, error);
 }

@@ -12,7 +12,8 @@ struct conditions {
 
 /* Within the plan's folder and environment. What cannot be learnt in a few seconds is left open. */
 struct conditions conditions_gather(const struct plan *plan);
-/* Each start of a requeued job gets files of its own. */
+/* Each start of a requeued job gets files of its own. Their names start with ours, since the folder may
+ * be the one for the user's results. */
 bool conditions_write(struct conditions conditions, const char *folder, int requeues, struct error *error);
 
 #endif

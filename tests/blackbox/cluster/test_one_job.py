@@ -33,7 +33,7 @@ def test_one_failure_gives_one_report_and_one_restart_of_all_ranks(cluster, engi
     starts = [line.split() for line in job.notes("starts")]
     assert [attempt for attempt, _, _ in starts] == list("00001111") and len({run for _, _, run in starts}) == 1
     assert sorted(job.stdout.splitlines()) == [f"[{rank}] attempt {number}" for rank in range(4) for number in (0, 1)]
-    report = (cluster.box.path / "logs/report.txt").read_text()
+    report = (cluster.box.path / "logs/trainrun-report.txt").read_text()
     assert report.startswith("trainrun: rank 3 on node2 failed first: exited with status 7")
     assert "  | it went wrong\n" in report and job.own_stderr() == "[3] it went wrong\n" + report
     first, second = job.outcome()["attempts"]

@@ -45,7 +45,8 @@ def test_each_group_is_shown_once_and_all_stacks_are_saved(box, options):
         f"  all stacks in full: {box.path}/logs/stacks.attempt-0.txt"]
     saved = (box.path / "logs/stacks.attempt-0.txt").read_text()
     assert saved.startswith("== ranks 0, 2-4\nprocess:\n") and f"  {box.path}/t.py:5 in <module>\n" in saved
-    assert (box.path / "logs/report.txt").read_text().endswith(report[report.index("trainrun: no rank"):])
+    saved = (box.path / "logs/trainrun-report.txt").read_text()
+    assert saved.endswith(report[report.index("trainrun: no rank"):])
 
 
 @pytest.mark.parametrize("ranks, body, blamed", [

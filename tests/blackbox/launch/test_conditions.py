@@ -11,7 +11,7 @@ import pytest
 from support import slurm_shell
 
 
-def conditions(box, folder="rec", name="conditions.json"):
+def conditions(box, folder="rec", name="trainrun-conditions.json"):
     return json.loads((box.path / folder / name).read_text())
 
 
@@ -38,7 +38,7 @@ def test_diff_shows_an_edit_a_new_package_and_a_variable(box, checkout):
     assert (one["has_changes"], two["has_changes"], two["variables"]) == (False, True, {"NCCL_ALGO": "Ring"})
     assert (two["python"]["path"], two["python"]["version"]) == (sys.executable, platform.python_version())
     assert two["python"]["packages"]["pytest"] == pytest.__version__
-    assert box.call(["git", "-C", "model", "apply", "--reverse", "../two/changes.diff"]).returncode == 0
+    assert box.call(["git", "-C", "model", "apply", "--reverse", "../two/trainrun-changes.diff"]).returncode == 0
 
 
 def test_outside_git_the_checksum_shows_an_edit(box):
@@ -56,7 +56,7 @@ def test_the_changes_are_limited_and_hold_no_secret(box, checkout):
                             'WANDB_KEY: str = "LEAK123def456xyz"\nsecret    = "LEAK 3"\npassword = config\n'
                             'eos_token = "</s>"\n' + "# filler\n" * 200000)
     box.ok("--record", "rec", "--dir", "model", "--", "true", env={"MY_SECRET": "my-LEAK", "NCCL_AUTH": "LEAK"})
-    changes = (box.path / "rec/changes.diff").read_text()
+    changes = (box.path / "rec/trainrun-changes.diff").read_text()
     assert changes.count("<hidden>") == 7 and "LEAK" not in changes
     assert '+password = config\n+eos_token = "</s>"\n' in changes
     assert changes.endswith("# filler\n[cut at 1 MiB]\n") and len(changes) < 2**20 + 20
@@ -82,6 +82,15 @@ def test_a_requeued_job_keeps_the_conditions_of_each_start(box):
         env = slurm_shell(SLURM_JOB_NODELIST="n1", SLURM_JOB_NUM_NODES=1, SLURM_RESTART_COUNT=requeues,
                           TORCH_LOGS=requeues)
         box.ok("--log-dir", "rec", "--launcher", "local", "-n", 1, "--devices", "cpu", "--", "true", env=env)
-    first, second = conditions(box), conditions(box, name="conditions.requeue-1.json")
+    first, second = conditions(box), conditions(box, name="trainrun-conditions.requeue-1.json")
     assert [found["variables"]["TORCH_LOGS"] for found in (first, second)] == ["0", "1"]
     assert (first["job_id"], first["hosts"]) == (str(env["SLURM_JOB_ID"]), ["n1"])
+
+
+def test_the_users_own_results_in_the_runs_folder_are_left_alone(box):
+    names = ["conditions.json", "changes.diff", "report.txt"]
+    for name in names:
+        box.write(f"out/{name}", "mine")
+    assert box.run("-n", 2, "--log-dir", "out", "--", "false").returncode == 1
+    assert [(box.path / "out" / name).read_text() for name in names] == ["mine"] * 3
+    assert conditions(box, "out")["hosts"] and (box.path / "out/trainrun-report.txt").exists()

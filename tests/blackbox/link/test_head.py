@@ -199,7 +199,7 @@ def test_the_largest_job_gets_a_short_report_and_a_restart(box, fault, first_lin
     nodes = dict(SLURM_JOB_NODELIST="node[00001-16384]", SLURM_JOB_NUM_NODES=16384, SLURM_GPUS_ON_NODE=8)
     done = box.ok("-q", "--max-restarts", 1, *["--hang-timeout", 5] * (fault == "hang"), "--log-dir", "logs", "--",
                   fault, env=slurm_shell(**nodes), timeout=300)
-    assert first_line in (box.path / "logs/report.txt").read_text().splitlines()[0]
+    assert first_line in (box.path / "logs/trainrun-report.txt").read_text().splitlines()[0]
     assert len(done.stderr.splitlines()) < 40
     attempts = json.loads((box.path / "logs/outcome.json").read_text())["attempts"]
     assert [(len(attempt["ranks"]), attempt["status"] > 0) for attempt in attempts] == [(131072, True), (131072, False)]

@@ -43,7 +43,7 @@ def test_the_flag_replaces_the_recipes_line(box):
 def test_the_worker_and_its_script_need_exist_only_inside(box):
     words = ["--devices", "cpu", "--wrap", "echo", "--python", "/opt/python", "/opt/t.py"]
     assert box.ok("--record", "rec", *words).stdout.startswith("/opt/python ")
-    assert json.loads((box.path / "rec/conditions.json").read_text())["python"] is None
+    assert json.loads((box.path / "rec/trainrun-conditions.json").read_text())["python"] is None
     box.ok("--check", *words)
     assert box.run("-n", 2, "--wrap-ranks", 0, *words).returncode == 127
 
