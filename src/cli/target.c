@@ -181,6 +181,10 @@ static void take_program(struct request *request)
         request->target_kind = TARGET_SCRIPT;
     else
         request->target_kind = TARGET_PROGRAM;
+    /* torchrun too reads its variable only for a script or a module. */
+    if (request->target_kind == TARGET_PROGRAM &&
+        config_setting(config, "python").origin.layer == LAYER_VARIABLE)
+        config_set_setting(&request->config, "python", (struct config_text){0});
 }
 
 bool target_read(struct request *request, bool *help, struct notices *notices, struct error *error)

@@ -84,6 +84,38 @@ bool open_text_equals(struct value a, struct value b)
     return parting_is_open(a, b, false) && parting_is_open(a, b, true);
 }
 
+/* Whether the first `count` bytes from one end meet a placeholder. */
+static bool reaches_placeholder(struct value text, bool backwards, uint64_t count)
+{
+    struct reader reader = reader_of(text, backwards);
+    for (; reader.done < count && next_bytes(reader, 1); reader.done++)
+        if (next_placeholder(reader) != NO_PLACEHOLDER)
+            return true;
+    return false;
+}
+
+bool open_text_cut(struct value text, int64_t index)
+{
+    return reaches_placeholder(text, index < 0, index < 0 ? -(uint64_t)index : (uint64_t)index);
+}
+
+bool open_text_character(struct value text, int64_t index)
+{
+    return index < 0 ? open_text_cut(text, index) : reaches_placeholder(text, false, (uint64_t)index + 1);
+}
+
+bool open_text_is_digits(struct value text)
+{
+    struct reader reader = reader_of(text, false);
+    while (next_bytes(reader, 1)) {
+        bool is_own = next_placeholder(reader) == NO_PLACEHOLDER;
+        if (is_own && !isdigit((unsigned char)*next_bytes(reader, 1)))
+            return false;
+        reader.done += is_own ? 1 : PLACEHOLDER_LENGTH;
+    }
+    return true;
+}
+
 /* A placeholder, with the text's own characters of the same kind on either side. */
 struct gap {
     const char *text, *start, *end;

@@ -11,5 +11,10 @@ bool open_text_ends_with(struct value text, struct value suffix);
 bool open_text_equals(struct value a, struct value b);
 /* Where the needle occurs. It must hold no placeholder itself. */
 bool open_text_search(struct value text, struct value needle);
+/* Whether the place before `index`, or the character at it, moves with a placeholder's length. A negative
+ * index counts from the end. */
+bool open_text_cut(struct value text, int64_t index);
+bool open_text_character(struct value text, int64_t index);
+bool open_text_is_digits(struct value text);
 
 #endif

@@ -77,6 +77,11 @@ static bool has_bare_item(struct value list)
     return false;
 }
 
+static bool bound_is_open(struct value text, struct value bound)
+{
+    return bound.kind == VALUE_INT ? open_text_cut(text, bound.integer) : bound.kind != VALUE_NONE;
+}
+
 static bool is_one_of(const char *name, const char *const *names)
 {
     return text_index(name, names) >= 0;
@@ -88,6 +93,13 @@ static bool result_is_open(const char *name, const struct value *operands, size_
         return false;
     if (text_equal(name, "get"))
         return count > 1 && holds_placeholder(operands[1]);
+    bool of_text = operands[0].kind == VALUE_TEXT;
+    if (of_text && text_equal(name, "[]"))
+        return operands[1].kind != VALUE_INT || open_text_character(operands[0], operands[1].integer);
+    if (of_text && text_equal(name, "[:]"))
+        return bound_is_open(operands[0], operands[1]) || bound_is_open(operands[0], operands[2]);
+    if (of_text && text_equal(name, "isdigit"))
+        return open_text_is_digits(operands[0]);
     if (is_one_of(name, LIST_OF("[]", "[:]", "len")))
         return operands[0].kind != VALUE_LIST;
     for (size_t i = 0; i < count; i++)

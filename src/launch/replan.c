@@ -74,6 +74,14 @@ static bool follows_split(const struct replanner *self, const struct plan *next,
            same_experiment_in_recipe(&old_split, next, error);
 }
 
+/* Only a restart is meant to go on from what the last attempt has left. */
+static bool keeps_folder(const struct replanner *self, struct revision revision, const struct plan *next,
+                         struct error *error)
+{
+    bool is_same_split = revision.largest_batch == self->revision.largest_batch;
+    return !revision.is_restart || !is_same_split || same_experiment_folder(self->plan, next, error);
+}
+
 /* On false, our folder and environment are those of the last plan again. */
 static bool adopt(struct replanner *self, struct revision revision, struct error *error)
 {
@@ -81,7 +89,7 @@ static bool adopt(struct replanner *self, struct revision revision, struct error
     if (build(self->run, revision, next, error) &&
         same_experiment(self->plan, next, revision.nodes.count, error) && follows_split(self, next, error) &&
         fill_in_all(self->run, next, error) && prepare_enter(next, error) &&
-        prepare_again(self->plan, next, error)) {
+        keeps_folder(self, revision, next, error) && prepare_again(self->plan, next, error)) {
         self->plan = next;
         self->revision = revision;
         return true;

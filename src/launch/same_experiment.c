@@ -2,7 +2,9 @@
 
 #include <string.h>
 
+#include "trainrun/base/file.h"
 #include "trainrun/base/number.h"
+#include "trainrun/base/path.h"
 
 bool same_experiment(const struct plan *last, const struct plan *next, bool may_resize, struct error *error)
 {
@@ -72,5 +74,48 @@ bool same_experiment_in_recipe(const struct plan *old_split, const struct plan *
                         "the recipe would work out the new number %s, which may be a rate; scale a rate with "
                         "--lr-scaling",
                         after.items[i]);
+    return true;
+}
+
+/* The worker's words and variables, each without its flag or key. */
+static struct words values_of(const struct plan *plan)
+{
+    struct words values = {0};
+    for (size_t i = 0; i < plan->worker.count; i++) {
+        const char *word = plan->worker.items[i], *equals = strchr(word, '=');
+        words_add(&values, equals ? equals + 1 : word);
+    }
+    for (size_t i = 0; i < plan->env.count; i++)
+        if (plan->env.entries[i].value)
+            words_add(&values, plan->env.entries[i].value);
+    return values;
+}
+
+static struct words values_only_in(const struct plan *plan, const struct plan *other)
+{
+    struct words all = values_of(plan), others = values_of(other), own = {0};
+    for (size_t i = 0; i < all.count; i++)
+        if (!words_contain(others, all.items[i]))
+            words_add(&own, all.items[i]);
+    return own;
+}
+
+static bool are_siblings(const char *a, const char *b)
+{
+    return text_equal(path_folder(path_normalize(a)), path_folder(path_normalize(b)));
+}
+
+/* A recipe may pick the next free folder, as in runs/exp${len(glob('runs/exp*'))}. */
+bool same_experiment_folder(const struct plan *last, const struct plan *next, struct error *error)
+{
+    struct words dropped = values_only_in(last, next), added = values_only_in(next, last);
+    for (size_t i = 0; i < added.count; i++)
+        if (file_exists(added.items[i]))
+            return true;
+    for (size_t i = 0; i < dropped.count; i++)
+        for (size_t j = 0; file_is_folder(dropped.items[i]) && j < added.count; j++)
+            if (are_siblings(dropped.items[i], added.items[j]))
+                return FAIL(error, "the worker would leave '%s' and start afresh in '%s'", dropped.items[i],
+                            added.items[j]);
     return true;
 }

@@ -122,6 +122,28 @@ static bool spells_a_setting(const struct recipe *recipe, const char *name)
     return table_get(&names, name);
 }
 
+static bool mentions_split(const struct recipe *recipe, const struct expr *expr, struct table *seen)
+{
+    struct table names = {0};
+    expr_mentions(expr, NULL, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *name = names.entries[i].key;
+        const struct expr *let = table_has(seen, name) ? NULL : table_get(&recipe->lets, name);
+        table_set(seen, name, NULL);
+        if (text_index(name, LIST_OF("batch_size", "grad_accum")) >= 0 ||
+            (let && mentions_split(recipe, let, seen)))
+            return true;
+    }
+    return false;
+}
+
+/* On another number of devices, such a default must be worked out again. */
+static bool follows_split(const struct recorder *recorder, const struct recipe_option *option)
+{
+    return option->fallback && setting_of(recorder, option->spec.name)->strength == BY_DEFAULT &&
+           mentions_split(recorder->planner->recipe, option->fallback, &(struct table){0});
+}
+
 static bool is_worth_keeping(const struct recorder *recorder, const struct recipe_option *option)
 {
     const struct recipe *recipe = recorder->planner->recipe;
@@ -130,7 +152,7 @@ static bool is_worth_keeping(const struct recorder *recorder, const struct recip
         return false;
     /* Kept beside the standard setting that it spells, it would contradict a new value of that. */
     if (!option->standard)
-        return !spells_a_setting(recipe, name);
+        return !spells_a_setting(recipe, name) && !follows_split(recorder, option);
     /* These are record_batch's. */
     if (text_ends_with(name, "batch_size") || text_equal(name, "grad_accum"))
         return false;
@@ -345,6 +367,6 @@ const char *plan_experiment_text(const struct plan *plan, const char *seed)
     const char *yaml = doc_write_yaml(doc);
     if (!yaml)
         return NULL;
-    return text_format("# A recorded run of '%s'. Repeat it with: trainrun experiment.yaml\n%s",
+    return text_format(RECIPE_RECORD_MARK "'%s'. Repeat it with: trainrun experiment.yaml\n%s",
                        quote_one_line(plan->recipe), yaml);
 }

@@ -7,6 +7,7 @@
 #include "settings.h"
 #include "trainrun/base/arena.h"
 #include "trainrun/base/number.h"
+#include "worker_line.h"
 
 /* One setting, and how the command passes it. */
 struct inquiry {
@@ -182,6 +183,13 @@ static bool check_setting(struct inquiry *inquiry, struct assignments stored, st
     return true;
 }
 
+/* As the -n of `mpirun -n ${gpus} train ${rest}`, which is not the -n of the forwarded words. */
+static bool is_for_a_launcher(const struct planner *planner, const char *name)
+{
+    return text_index(name, LIST_OF("gpus", "nodes", "world_size")) >= 0 &&
+           worker_line_launcher(planner->plan->worker);
+}
+
 bool set_twice_check(struct planner *planner)
 {
     static const char *const names[] = {"batch_size", "global_batch_size",
@@ -199,7 +207,8 @@ bool set_twice_check(struct planner *planner)
     struct assignments command = {0};
     for (size_t i = 0; i < COUNT_OF(names) && stored.count + typed.count; i++) {
         struct setting setting = setting_named(planner, names[i]);
-        if (!setting.strength || !table_get(&planner->recipe->mentions, names[i]))
+        if (!setting.strength || !table_get(&planner->recipe->mentions, names[i]) ||
+            is_for_a_launcher(planner, names[i]))
             continue;
         if (!command.count && !command_with(planner, names[i], setting, &command))
             return true;

@@ -16,12 +16,28 @@ static bool choose_roots(struct planner *planner)
     return true;
 }
 
+/* A variable of torchrun's may be meant for the worker, or for another command, so it only draws a warning.
+ */
+static const char *flag_without_effect(struct planner *planner)
+{
+    for (const struct config_row *row = config_rows; row->option.name; row++) {
+        struct config_origin origin = config_origin_of(planner->config, row);
+        if (!(row->traits & CONFIG_SUPERVISES) || !config_asked(origin))
+            continue;
+        if (origin.layer != LAYER_VARIABLE)
+            return origin.name;
+        notice_add(&planner->plan->notices, NOTICE_WARNING,
+                   "%s has no effect here, since trainrun is not the ranks' parent", origin.name);
+    }
+    return NULL;
+}
+
 static bool refuse_supervision(struct planner *planner)
 {
     const struct placement *placement = planner->placement;
-    const char *flag = config_flag_with(planner->config, CONFIG_SUPERVISES);
     /* The real torchrun gets the flags that it shares with us. */
-    if (!flag || placement->engine->reach == REACH_RENDEZVOUS)
+    const char *flag = placement->engine->reach == REACH_RENDEZVOUS ? NULL : flag_without_effect(planner);
+    if (!flag)
         return true;
     FAIL(planner->error, "%s needs trainrun to be the ranks' parent, but the launcher is '%s'", flag,
          placement->engine->name);

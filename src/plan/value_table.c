@@ -22,6 +22,12 @@ static bool refuse_unused(struct planner *planner, const char *name)
                HELP(planner->error, "only a .py script or a module is run with Python");
     if ((!flag && !set) || recipe_takes(planner->recipe, name))
         return true;
+    /* The run may have used it only for an option's default, whose value the record holds. */
+    if (!flag && recipe_is_record(planner->recipe) && !text_ends_with(name, "batch_size")) {
+        notice_add(&planner->plan->notices, NOTICE_NOTE,
+                   "the record's '%s' has no effect of its own; the options hold what came of it", name);
+        return true;
+    }
     if (flag)
         FAIL(planner->error, "the recipe '%s' does not take %s", planner->recipe->name, flag);
     else

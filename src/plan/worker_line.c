@@ -77,20 +77,26 @@ static size_t target_of(struct words worker)
     return worker.count > 2 && text_equal(worker.items[1], "-u") ? 2 : 1;
 }
 
-/* A launch line that was pasted into a recipe would start every rank once per rank. */
-static bool refuse_second_launcher(struct planner *planner, const char *role, struct words worker)
+const char *worker_line_launcher(struct words worker)
 {
     static const char *const other_launchers[] = {
         "torch.distributed.run", "torch.distributed.launch", "mpiexec", "deepspeed", "accelerate", NULL};
-    const struct placement *placement = planner->placement;
     if (!worker.count)
-        return true;
+        return NULL;
     size_t target = target_of(worker);
     bool is_module = worker.count > target + 1 && text_equal(worker.items[target], "-m");
     const char *program = is_module ? worker.items[target + 1] : path_name(worker.items[0]);
     const struct engine *engine = engine_named(program);
     bool launches = engine ? engine_is_external(engine) : text_index(program, other_launchers) >= 0;
-    if (!launches || placement->engine->execs_worker || placement->no_ranks ||
+    return launches ? program : NULL;
+}
+
+/* A launch line that was pasted into a recipe would start every rank once per rank. */
+static bool refuse_second_launcher(struct planner *planner, const char *role, struct words worker)
+{
+    const struct placement *placement = planner->placement;
+    const char *program = worker_line_launcher(worker);
+    if (!program || placement->engine->execs_worker || placement->no_ranks ||
         placement->world.ranks_per_node == 1)
         return true;
     FAIL(planner->error, "the %s is the launcher '%s', so each of %d ranks would start a job of its own",

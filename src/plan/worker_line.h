@@ -10,5 +10,7 @@ bool worker_line_plan(struct planner *planner);
 const char *worker_line_cpus(const struct planner *planner, bool has_stage);
 /* Fills the CPUs into the words and variables, and hands the node's work what differs between ranks. */
 void worker_line_hand_over(struct planner *planner, bool has_stage);
+/* The name of the launcher that these words start, such as mpirun or accelerate, or NULL. */
+const char *worker_line_launcher(struct words worker);
 
 #endif

@@ -33,6 +33,12 @@ bool recipe_takes(const struct recipe *recipe, const char *name)
     return recipe_uses(recipe, name);
 }
 
+bool recipe_is_record(const struct recipe *recipe)
+{
+    const struct source *source = recipe->doc->where.source;
+    return source && text_starts_with(source->text, RECIPE_RECORD_MARK);
+}
+
 bool recipe_is_runnable(const struct recipe *recipe)
 {
     return doc_get(recipe->doc, "command");

@@ -108,6 +108,9 @@ bool recipe_uses_fact(const struct recipe *recipe, const char *name);
 bool recipe_takes(const struct recipe *recipe, const char *name);
 /* NULL where it has no such option. */
 const struct recipe_option *recipe_option_named(const struct recipe *recipe, const char *name);
+/* Whether it is the experiment.yaml of a run, whose first line starts with RECIPE_RECORD_MARK. */
+#define RECIPE_RECORD_MARK "# A recorded run of "
+bool recipe_is_record(const struct recipe *recipe);
 /* False for a recipe that exists only to be extended. */
 bool recipe_is_runnable(const struct recipe *recipe);
 const char *recipe_help(const struct recipe *recipe);

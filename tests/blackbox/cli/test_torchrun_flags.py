@@ -144,10 +144,18 @@ def test_the_shutdown_timeout_is_the_grace(box, flags, env):
     ("--nproc-per-node 1 -- train", {}, ["python3", "train"]), ("--run-path --no-python /x", {}, ["python3", "/x"]),
     ("--nproc-per-node 1 /bin/true", {}, ["/bin/true"]), ("w.py", {"PYTHON_EXEC": "py"}, ["py", "w.py"]),
     ("--python own w.py", {"PYTHON_EXEC": "py"}, ["own", "w.py"]), ("a.b", {"PET_MODULE": 1}, ["python3", "-m", "a.b"]),
+    ("-- python3 w.py", {"PYTHON_EXEC": "py"}, ["python3", "w.py"]), ("--no-python w", {"PYTHON_EXEC": "py"}, ["w"]),
 ])
 def test_the_script_is_run_as_torchrun_would(box, words, env, argv):
     box.write("train", "")
     assert box.plan(*words.split(), env=env)["argv"] == argv
+
+
+@pytest.mark.parametrize("name", ["PET_MAX_RESTARTS", "PET_TEE", "PET_LOG_DIR"])
+def test_a_variable_that_needs_a_parent_does_not_stop_a_recipe_that_has_none(box, name):
+    box.write("r.yaml", "launcher: none\ncommand: echo ran")
+    done = box.ok("-n", 2, "r.yaml", env={name: 1})
+    assert done.stdout == "ran\n" and f"{name} has no effect" in done.stderr
 
 
 @pytest.mark.parametrize("line, env", [

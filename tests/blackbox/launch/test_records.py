@@ -159,3 +159,19 @@ def test_a_repeat_from_a_copy_names_the_folder_that_it_runs_in(box):
     shutil.copytree(box.path / "project", box.path / "copy")
     done = box.ok("rec/experiment.yaml", cwd=box.path / "copy")
     assert done.stderr.endswith(f"trainrun: in {box.path}/project: sh t.sh\n") and done.stdout == "original\n"
+
+
+def test_a_setting_that_only_an_options_default_used_does_not_spoil_the_record(box):
+    box.write("r.yaml", "options: {out: 'out/seed${seed}'}\ncommand: echo ${out}")
+    box.ok("--record", "rec", "--seed", 5, "r.yaml")
+    assert box.ok("rec/experiment.yaml").stdout == "out/seed5\n"
+    assert "does not take --seed" in box.refused("--seed", 6, "rec/experiment.yaml")
+
+
+@pytest.mark.parametrize("name", ["batch_size", "share"])
+def test_a_batch_that_an_option_has_copied_follows_the_number_of_devices(box, name):
+    box.write("r.json", json.dumps({"options": {"bs": f"${{{name}}}"}, "let": {"share": "batch_size"},
+                                    "command": "echo ${bs}"}))
+    box.ok("--record", "rec", "-b", 8, "r.json")
+    assert box.ok("rec/experiment.yaml").stdout == "8\n"
+    assert box.ok("-n", 2, "rec/experiment.yaml").stdout == "4\n4\n"

@@ -48,6 +48,29 @@ def test_where_a_new_plan_will_not_do_the_last_command_is_repeated(box, key, rea
     assert seen(box) == ["b", "b"] and "repeating the last command" in done.stderr and reason in done.stderr
 
 
+NEXT_FREE = "runs/exp${len(glob('runs/exp*'))}"
+SAVES_AND_FAILS = "#!/bin/sh\necho $* $OUT >>seen; out=${OUT:-${1#*=}}; mkdir -p $out; mkdir $out/saved || exit 0; exit 1"
+
+
+@pytest.mark.parametrize("keys", [
+    {"command": f"w {NEXT_FREE}", "folders": NEXT_FREE}, {"command": f"w --out={NEXT_FREE}/"},
+    {"command": "w", "env": {"OUT": NEXT_FREE}},
+], ids=["made for it", "made by the worker", "in a variable"])
+def test_a_restart_stays_in_the_folder_that_was_free_at_the_launch(box, keys):
+    box.write("bin/w", SAVES_AND_FAILS, executable=True)
+    box.write("r.json", json.dumps(keys))
+    done = box.ok("--max-restarts", 1, "r.json")
+    assert "start afresh in 'runs/exp1" in done.stderr
+    assert [path.name for path in box.path.glob("runs/*")] == ["exp0"]
+
+
+def test_a_restart_may_resume_into_a_new_folder(box):
+    box.write("bin/w", SAVES_AND_FAILS, executable=True)
+    box.write("r.json", json.dumps({"command": f"w {NEXT_FREE} ${{glob('runs/exp0/save*')}}"}))
+    box.run("--max-restarts", 1, "r.json")
+    assert seen(box) == ["runs/exp0", "runs/exp1 runs/exp0/saved"]
+
+
 @pytest.mark.parametrize("batch, fits, sizes", [
     (32, 10, [32, 16, 8]), (15, 4, [15, 5, 3]), (7, 6, [7, 1]), (8, 8, [8]),
 ])

@@ -136,6 +136,8 @@ def outcome_of(box, expression):
     ("both[1:][0]", "@127.0.0.1"), ("rank == None", "False"), ("t == t", "True"), ("t.upper()", "A/R-0.TXT"),
     ("host.lower()", "@127.0.0.1"), ("host.startswith('@')", "True"), ("'--amp' in [master_addr, host]", "False"),
     ("t == '0'", "False"), ("t == 'b' + t", "False"), ("t.endswith('0')", "False"),
+    ("t[3]", "-"), ("t[-4]", "."), ("t[:4]", "a/r-"), ("t[4:]", "0.txt"), ("t[2:-4]", "r-0"), ("t[-3:]", "txt"),
+    ("host[1:]", "127.0.0.1"), ("t.isdigit()", "False"),
 ])
 def test_what_cannot_depend_on_the_value_is_worked_out(box, expression, expected):
     done = outcome_of(box, expression)
@@ -145,7 +147,8 @@ def test_what_cannot_depend_on_the_value_is_worked_out(box, expression, expected
 
 @pytest.mark.parametrize("expression", [
     "host.upper()", "t.startswith('a/r-0')", "t == texts[2]", "host.endswith('1')",
-    "len(t)", "t[5]", "t[:6]", "t.isdigit()", "t < 'b'", "max(t, 'b')", "int(t)",
+    "len(t)", "t[4]", "t[5]", "t[-5]", "t[:5]", "t[:6]", "t[:99]", "t[-5:]", "t[:rank]", "t[4:-4].isdigit()",
+    "t < 'b'", "max(t, 'b')", "int(t)",
     "t == 'a/r-0.txt'", "t != 'a/r-1.txt'", "'r-0' in t", "t.endswith('0.txt')", "t.replace('0', 'x')", "t.split('1')",
     "'a/r-0.txt' in both", "0 in [rank]", "[rank] == [0]", "any([rank])", "'a' in [master_addr]",
     "'--x@a' in '--x' + host", "host.split('.')",

@@ -47,6 +47,11 @@ def test_other_flags_pass_in_silence(box, command, options, words):
     assert box.ok("-q", *options.split(), "r.yaml", *words.split()).stderr == ""
 
 
+def test_a_launchers_count_is_not_the_workers_flag_of_the_same_name(box):
+    box.write("r.yaml", "launcher: none\ncommand: mpirun -n ${gpus} w ${rest}")
+    assert box.plan("-n", 2, "r.yaml", "-n", "name")["argv"] == ["mpirun", "-n", "2", "w", "-n", "name"]
+
+
 @pytest.mark.parametrize("options, words", [("", "--bs 4"), ("-b 8", "--bs 8")])
 def test_overriding_a_default_or_repeating_a_value_draws_a_warning(box, options, words):
     recipe(box, "--bs ${batch_size}", "options: {batch_size: 8}")
