@@ -17,6 +17,7 @@
 #include "trainrun/link/sender.h"
 #include "trainrun/machine/network.h"
 #include "trainrun/node/stage.h"
+#include "trainrun/process/clock.h"
 #include "trainrun/process/signals.h"
 
 static int write_files(struct words words)
@@ -207,6 +208,17 @@ static int refuse(const struct stage *stage, const struct error *error)
     return status;
 }
 
+/* Our status would have the engine kill the other nodes' ranks, which may be saving. The scheduler sends TERM
+ * again when their time is up. Its first TERM may come only now, after the ranks', so we ask again at each.
+ */
+static void outlast_preemption(const struct stage *stage)
+{
+    double deadline = clock_now() + stage->work.config.grace.value;
+    while (job_query_preempted(&stage->task) && clock_now() < deadline)
+        if (!signal_await(SIGTERM, deadline - clock_now()))
+            return;
+}
+
 static int run_work(struct words words, const struct table *env)
 {
     struct stage stage = {.job = {&stage.work, .machine = &stage.machine}};
@@ -217,10 +229,8 @@ static int run_work(struct words words, const struct table *env)
     struct job_end end = own_share_start(&stage.job, stage.task.is_task);
     if (end.warned)
         requeue_note_warning(stage.work.warning_file);
-    /* Our status would have the engine kill the other nodes' ranks, which may be saving. The scheduler sends
-     * TERM again when their time is up. */
-    if (end.terminated && stage.job.in_step && job_query_preempted(&stage.task))
-        signal_await(SIGTERM, stage.work.config.grace.value);
+    if (end.terminated && stage.job.in_step)
+        outlast_preemption(&stage);
     return end.status;
 }
 

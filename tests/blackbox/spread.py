@@ -61,5 +61,5 @@ class Spread(Job):
         return self.process.returncode
 
     def own_stderr(self):
-        """Without a warning that Open MPI 5 prints now and then."""
-        return re.sub(r".*plm:ssh: Warning: setpgid.*\n", "", self.stderr)
+        """Without a warning that Open MPI prints now and then."""
+        return re.sub(r".*plm:[rs]sh: Warning: setpgid.*\n", "", self.stderr)

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from supervised import Job, wait_for_state
+from supervised import Job, parent_of, wait_for_state
 from support import wait_until
 
 
@@ -126,3 +126,20 @@ def test_a_job_that_is_cancelled_after_the_warning_is_not_requeued(box, number, 
 def test_a_finished_job_is_not_requeued(box):
     job = task(box, "pass", "--requeue")
     assert (job.finish(), job.notes("warning")) == (0, [])
+
+
+def test_a_preempted_task_stays_until_slurm_ends_the_job(box):
+    """Slurm's TERM may reach our second process, and end the ranks, before it reaches the first."""
+    box.write("state", "RUNNING")
+    box.write("bin/scontrol", '#!/bin/sh\necho "JobId=7 JobState=$(cat state) PreemptTime=12:00 NodeList=n[1-2]"\n'
+                              "printf . >>asked", executable=True)
+    asked = box.write("asked", "")
+    job = task(box, "ready(); idle()", "--grace=600")
+    os.kill(parent_of(job.ready()[0]), signal.SIGTERM)
+    wait_until(lambda: asked.read_text() == ".", "the question to Slurm")
+    job.signal(signal.SIGTERM)
+    wait_until(lambda: asked.read_text() == ".." or job.process.poll() is not None, "the second question")
+    assert job.process.poll() is None
+    box.write("state", "COMPLETING")
+    job.signal(signal.SIGTERM)
+    assert job.finish() == 1
