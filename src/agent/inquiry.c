@@ -92,6 +92,8 @@ static const char *state_of(pid_t pid)
 {
     const char *name = inspection_read(pid, "comm"), *place = inspection_read(pid, "wchan");
     char state = inspection_state(pid);
+    if (!state || state == 'Z')
+        return "  " STACK_NO_PYTHON "it has ended]\n";
     const char *doing = state == 'R' ? "running" : "waiting";
     if (is_held(state))
         doing = state == 'D' ? STACK_IN_KERNEL : STACK_STOPPED;

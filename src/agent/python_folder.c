@@ -19,12 +19,18 @@ static bool write_file(const char *path, const char *text)
     return file && fclose(file) == 0 && written;
 }
 
-/* With -E, -I or -S, Python would not run our sitecustomize. */
+/* With -E, -I or -S, Python would not run our sitecustomize. -W and -X take a value, and -c and -m end its
+ * own flags. */
 static bool runs_sitecustomize(struct words argv)
 {
-    for (size_t i = 1; i < argv.count && *argv.items[i] == '-'; i++)
-        if (strpbrk(argv.items[i], "EIS"))
+    for (size_t i = 1; i < argv.count && *argv.items[i] == '-'; i++) {
+        const char *letter = strpbrk(argv.items[i], "EISWXcm");
+        if (letter && strchr("EIS", *letter))
             return false;
+        if (letter && strchr("cm", *letter))
+            break;
+        i += letter && !letter[1];
+    }
     return program_is_python(argv.items[0]);
 }
 

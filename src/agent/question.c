@@ -76,13 +76,15 @@ static bool signal_main_thread(const struct question *question, int number)
 
 static void begin(struct question *question, pid_t pid, int number)
 {
-    const char *name = text_format("%d\n", (int)pid);
+    /* One that does not know its name would never answer, and then be forced in the middle of Python. */
+    pid_t inner_pid = inspection_inner_pid(pid);
+    const char *name = text_format("%d\n", (int)inner_pid);
     question->pid = pid;
     question->answer = NULL;
     question->was_forced = number != WHEN_READY;
     question->asked_size = question->size = (off_t)strlen(name);
     question->heard_since = clock_now();
-    question->is_open = question->file >= 0 && ftruncate(question->file, 0) == 0 &&
+    question->is_open = inner_pid && question->file >= 0 && ftruncate(question->file, 0) == 0 &&
                         file_write_all(question->file, name, strlen(name)) &&
                         signal_main_thread(question, number);
 }

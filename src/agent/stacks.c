@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "trainrun/base/env.h"
-#include "trainrun/base/file.h"
+#include "wrapper.h"
 
 const char *stacks_create_file(const char *folder, int rank)
 {
@@ -18,26 +18,6 @@ const char *stacks_create_file(const char *folder, int rank)
     return path;
 }
 
-static bool tests_search_path(const char *text)
-{
-    return text &&
-           text_contains_any(text, LIST_OF("PYTHONPATH:-", "PYTHONPATH-", "PYTHONPATH:=", "PYTHONPATH=}",
-                                           "PYTHONPATH+", "PYTHONPATH\" ]", "PYTHONPATH}\" ]"));
-}
-
-/* A shell script that gives an unset PYTHONPATH a default would take our folder for the user's choice. */
-static bool wrapper_needs_it_unset(struct words argv)
-{
-    enum { LARGEST_SCRIPT = 256 * 1024, WORDS_READ = 3 };
-    for (size_t i = 0; i < argv.count && i < WORDS_READ; i++) {
-        const char *path = i ? argv.items[i] : file_find_program(argv.items[0], getenv("PATH"));
-        if (tests_search_path(argv.items[i]) ||
-            (path && tests_search_path(file_read_regular(path, LARGEST_SCRIPT))))
-            return true;
-    }
-    return false;
-}
-
 struct table stacks_env(const char *folder, const struct rank_plan *rank)
 {
     struct table env = {0};
@@ -45,7 +25,7 @@ struct table stacks_env(const char *folder, const struct rank_plan *rank)
     const char *theirs =
         table_has(&rank->env, "PYTHONPATH") ? env_get(&rank->env, "PYTHONPATH") : getenv("PYTHONPATH");
     bool has_theirs = theirs && *theirs;
-    if (!file || strchr(folder, ':') || (!has_theirs && wrapper_needs_it_unset(rank->argv)))
+    if (!file || strchr(folder, ':') || wrapper_reads_python_path(rank->argv))
         return env;
     table_set(&env, "PYTHONPATH", has_theirs ? text_format("%s:%s", folder, theirs) : folder);
     table_set(&env, "TRAINRUN_STACKS", file);

@@ -49,6 +49,25 @@ pid_t inspection_parent(pid_t pid)
     return (pid_t)strtol(stat_field(pid, 1), NULL, 10);
 }
 
+static pid_t last_number(const char *line)
+{
+    char *next = text_copy(text_slice(line, strcspn(line, "\n")));
+    pid_t last = 0;
+    for (pid_t number; (number = (pid_t)strtol(next, &next, 10)) > 0;)
+        last = number;
+    return last;
+}
+
+pid_t inspection_inner_pid(pid_t pid)
+{
+    const char *line = strstr(inspection_read(pid, "status"), "\nNSpid:");
+    if (line)
+        return last_number(line + strlen("\nNSpid:"));
+    /* Linux has that line since 4.1. */
+    const char *namespace = file_link_target(text_format("/proc/%d/ns/pid", (int)pid));
+    return !namespace || text_equal(namespace, inspection_pid_namespace()) ? pid : 0;
+}
+
 const char *inspection_birth(pid_t pid)
 {
     enum { START_TIME = 19 };

@@ -50,7 +50,10 @@ static bool find_running(const char *folder, bool judges, struct account *accoun
     cJSON_Delete(account->attempts);
     if (ranks->count)
         return true;
-    FAIL(error, "the job in '%s' has no rank that is running", account->folder);
+    if (account->vitality == VITALITY_UNKNOWN && account->reasons.count)
+        FAIL(error, "'%s' names no rank to ask: %s", account->folder, account->reasons.items[0]);
+    else
+        FAIL(error, "the job in '%s' has no rank that is running", account->folder);
     if (account->newest_run)
         return HELP(error, "that is the first run there; the newest is %s", account->newest_run);
     return HELP(error, "trainrun --status %s shows its state", account->folder);
@@ -167,8 +170,8 @@ int status_show_stacks(const char *folder, const char *trainrun)
         printf("%s\nIn short:\n%s", all, hang_survey(&results, has_several_hosts));
     fflush(stdout);
     if (lacks_python_stacks(ranks))
-        notice("some ranks gave no Python stack; those behind a script or --wrap need --hang-timeout, or "
-               "py-spy on PATH");
+        notice("some ranks gave no Python stack; in a job with a script or --wrap before Python, they need "
+               "--hang-timeout, or py-spy on PATH");
     struct words silent = hosts_of(ranks, true);
     if (!silent.count)
         return 0;

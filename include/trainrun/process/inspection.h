@@ -23,6 +23,8 @@ bool inspection_has_signal(pid_t pid, const char *mask, int number);
 const char *inspection_open_file(pid_t pid, const char *pattern);
 /* 0 where it cannot be read. */
 pid_t inspection_parent(pid_t pid);
+/* The pid that it knows itself by, which is another in a container; 0 where the kernel does not tell. */
+pid_t inspection_inner_pid(pid_t pid);
 
 /* With its pid, these three tell a process from every other that has had that number. Each is empty where it
  * cannot be read. */

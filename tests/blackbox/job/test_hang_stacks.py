@@ -106,6 +106,24 @@ def test_a_wrapper_that_gives_the_path_a_default_still_does(box):
         assert box.ok("--hang-timeout", 60, *words).stdout == "src\n"
 
 
+@pytest.mark.parametrize("line, inherited, output", [
+    (". job/env.sh; echo $A", None, "src"), ('source "$(dirname "$0")/env.sh"\necho $A', None, "src"),
+    ("echo $PYTHONPATH/train.py", "lib", "lib/train.py"), ('[ -z "$PYTHONPATH" ] && echo unset', None, "unset"),
+])
+def test_a_wrapper_that_reads_the_path_finds_it_as_it_was(box, line, inherited, output):
+    box.write("job/env.sh", "A=${PYTHONPATH:-src}")
+    box.write("job/run.sh", f"#!/bin/bash\n{line}\n", executable=True)
+    assert box.ok("--hang-timeout", 60, "job/run.sh", env={"PYTHONPATH": inherited}).stdout == f"{output}\n"
+
+
+@pytest.mark.parametrize("value", ["src:$PYTHONPATH", '"$PYTHONPATH":src', "src:${PYTHONPATH:-}",
+                                   "src${PYTHONPATH:+:$PYTHONPATH}", "${PYTHONPATH:+$PYTHONPATH:}src"])
+def test_a_wrapper_that_adds_to_the_path_keeps_the_handlers(box, value):
+    box.write("run.sh", f"#!/bin/sh\nexport PYTHONPATH={value}\nexec {sys.executable} -c 'import signal\n"
+                        "print(callable(signal.getsignal(51)))'", executable=True)
+    assert box.ok("--hang-timeout", 60, "./run.sh").stdout == "True\n"
+
+
 @pytest.mark.parametrize("flavor", ["openmpi4", "hydra"])
 def test_the_stacks_come_through_an_engine_that_carries_only_signals(box, flavor):
     use_mpi(box, flavor)

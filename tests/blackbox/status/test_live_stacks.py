@@ -97,9 +97,31 @@ def test_ranks_with_busy_threads_survive(box):
     finish(box, job)
 
 
+@pytest.mark.heavy
+def test_a_rank_in_a_pid_namespace_answers_by_itself(box):
+    """An answer that is forced out of it has no other thread, and can crash it."""
+    job = start(box, "--hang-timeout", 600, "--wrap", "bwrap --dev-bind / / --unshare-pid --proc /proc", script=BUSY)
+    wait_until(lambda: box.ok("--stacks", "logs").stdout.partition("In short")[0].count(" in spin\n") >= 3,
+               "all three threads of rank 1")
+    box.write("go", "")
+    finish(box, job)
+
+
+@pytest.mark.parametrize("flags", [["-Wignore::ImportWarning"], ["-W", "ignore::ImportWarning", "-u"]], ids=" ".join)
+def test_the_value_of_a_python_flag_is_not_taken_for_more_flags(box, flags):
+    job = start(box, worker=[sys.executable, *flags, "t.py"])
+    assert summary(box.ok("--stacks", "logs").stdout) == GROUPS
+    finish(box, job)
+
+
+def test_a_job_that_nobody_supervises_is_not_said_to_have_stopped(box):
+    box.ok("--record", "rec", "--", "true")
+    assert "did not stay to supervise" in box.refused("--stacks", "rec")
+
+
 @pytest.mark.parametrize("options", [[], ["--hang-timeout", 600]])
 def test_a_wrapper_gets_our_variables_only_with_a_hang_timeout(box, options):
-    box.write("bin/python", f'#!/bin/sh\necho "$PYTHONPATH" >seen\n{sys.executable} "$@"', executable=True)
+    box.write("bin/python", f'#!/bin/sh\nprintenv PYTHONPATH >seen\n{sys.executable} "$@"', executable=True)
     job = start(box, *options, worker=["python", "t.py"])
     done = box.ok("--stacks", "logs")
     assert (summary(done.stdout) == GROUPS) == bool(options) == bool((box.path / "seen").read_text().strip())
@@ -114,10 +136,11 @@ def test_a_worker_that_stops_at_any_signal_is_left_alone(box):
     finish(box, job)
 
 
-@pytest.mark.parametrize("flag", ["-E", "-I", "-uS"])
-def test_a_python_that_would_not_remove_our_variables_gets_none(box, flag):
+@pytest.mark.parametrize("flags", ["-E", "-I", "-uS", "-X utf8 -E"])
+def test_a_python_that_would_not_remove_our_variables_gets_none(box, flags):
     code = "import os; print([name for name in os.environ if name in ('PYTHONPATH', 'TRAINRUN_STACKS')])"
-    assert box.ok("-n", 2, "--log-dir", "logs", "--", sys.executable, flag, "-c", code).stdout == "[]\n" * 2
+    done = box.ok("-n", 2, "--log-dir", "logs", "--", sys.executable, *flags.split(), "-c", code)
+    assert done.stdout == "[]\n" * 2
 
 
 def test_ranks_that_are_not_here_are_never_mistaken_for_local_processes(box):
