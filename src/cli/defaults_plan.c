@@ -114,6 +114,17 @@ static void report(const struct trial *trial)
     }
 }
 
+/* The launch may have failed for want of this very default. */
+static void explain_failure(const struct trial *trial, struct error *error)
+{
+    for (size_t i = 0; i < trial->count; i++) {
+        const struct candidate *candidate = &trial->candidates[i];
+        if (chooses_where(candidate->row) && !text_equal(candidate->why_skipped, error->message))
+            HELP(error, "'%s' of %s could not be used: %s", candidate->row->option.name,
+                 candidate->given->origin, candidate->why_skipped);
+    }
+}
+
 bool defaults_plan(const struct defaults *defaults, struct request *request, struct plan *plan,
                    struct error *error)
 {
@@ -132,5 +143,7 @@ bool defaults_plan(const struct defaults *defaults, struct request *request, str
     }
     if (trial.has_plan)
         report(&trial);
+    else
+        explain_failure(&trial, error);
     return trial.has_plan;
 }

@@ -38,6 +38,11 @@ static struct words find_files(const struct request *request)
     return files;
 }
 
+static bool is_path(const char *name)
+{
+    return text_index(name, LIST_OF("log_dir", "hostfile")) >= 0;
+}
+
 /* For a flag, the planner would find these faults. Here it would take them for reasons to skip the default.
  */
 static bool check_text(const char *name, const char *text, struct error *error)
@@ -45,6 +50,12 @@ static bool check_text(const char *name, const char *text, struct error *error)
     struct hosts hosts;
     if (!*text)
         return FAIL(error, "'%s' is empty", name) || HELP(error, "write null to take a default back");
+    if (is_path(name) && text_equal(text, "false"))
+        return FAIL(error, "'%s' is a path, not a switch", name) ||
+               HELP(error, "write null to take a default back");
+    if (is_path(name) && (*text == '~' || strchr(text, '$')))
+        return FAIL(error, "'%s': no shell reads this, so '%s' would be taken as it stands", name, text) ||
+               HELP(error, "write the path in full, or start it with ~/ where HOME is set");
     if (text_equal(name, "launcher") && text_equal(text, "none"))
         return FAIL(error, "'none' cannot be a default, since every job would be one process") ||
                HELP(error, "give it as a flag, or as the 'launcher' of a recipe that drives all its devices");
@@ -54,8 +65,14 @@ static bool check_text(const char *name, const char *text, struct error *error)
     return !text_equal(name, "hosts") || hosts_parse_list(text, &hosts, error);
 }
 
-static bool read_value(const char *name, const struct doc_node *node, struct table *values,
-                       struct error *error)
+static const char *with_home(const char *path, const struct table *env)
+{
+    const char *home = env_nonempty(env, "HOME");
+    return home && text_starts_with(path, "~/") ? text_format("%s%s", home, path + 1) : path;
+}
+
+static bool read_value(const char *name, const struct doc_node *node, const struct table *env,
+                       struct table *values, struct error *error)
 {
     const char *label = text_format("'%s'", name);
     const struct option *option = options_find(flags_table(), config_row_named(name)->option.flags[0]);
@@ -65,8 +82,8 @@ static bool read_value(const char *name, const struct doc_node *node, struct tab
     table_set(values, name, NULL);
     if (doc_is_null(node))
         return true;
-    if (!option_convert(option, label, node->text, &read->value, error) ||
-        !check_text(name, node->text, error))
+    const char *text = is_path(name) ? with_home(node->text, env) : node->text;
+    if (!option_convert(option, label, text, &read->value, error) || !check_text(name, text, error))
         return LOCATE(error, node->where);
     read->origin = text_format("%s:%d", node->where.source->name, node->where.line);
     if (option->type != OPTION_SWITCH || read->value.integer)
@@ -74,7 +91,25 @@ static bool read_value(const char *name, const struct doc_node *node, struct tab
     return true;
 }
 
-static bool read_values(const struct doc_node *map, struct table *values, struct error *error)
+static bool has_value(const struct doc_node *map, const char *name)
+{
+    return doc_get(map, name) && !doc_is_null(doc_get(map, name));
+}
+
+/* They are two ways to say one thing, so either replaces what an earlier layer said. */
+static bool settle_hosts(const struct doc_node *map, struct table *values, struct error *error)
+{
+    if (has_value(map, "hosts") && has_value(map, "hostfile"))
+        return FAIL_AT(error, doc_get(map, "hostfile")->where,
+                       "'hosts' and 'hostfile' both name the hosts") ||
+               HELP(error, "keep one of the two");
+    if (has_value(map, "hosts") || has_value(map, "hostfile"))
+        table_set(values, has_value(map, "hosts") ? "hostfile" : "hosts", NULL);
+    return true;
+}
+
+static bool read_values(const struct doc_node *map, const struct table *env, struct table *values,
+                        struct error *error)
 {
     struct words names = {0};
     if (!map || doc_is_null(map))
@@ -91,16 +126,17 @@ static bool read_values(const struct doc_node *map, struct table *values, struct
     if (!doc_expect_keys(map, names.items, "'defaults'", error))
         return false;
     for (size_t i = 0; i < map->members.count; i++)
-        if (!read_value(doc_key_at(map, i), doc_member_at(map, i)->value, values, error))
+        if (!read_value(doc_key_at(map, i), doc_member_at(map, i)->value, env, values, error))
             return false;
-    return true;
+    return settle_hosts(map, values, error);
 }
 
 /* The job takes its counts from Slurm, so these would change the experiment. */
 static bool sizes_the_job(const char *option)
 {
-    return text_starts_with_any(option, LIST_OF("-N", "-n", "-G", "--nodes", "--ntasks", "--gpus")) ||
-           (text_starts_with(option, "--gres") && strstr(option, "gpu"));
+    return text_starts_with_any(option,
+                                LIST_OF("-N", "-n", "-G", "--nodes", "--ntasks", "--tasks", "--gpus")) ||
+           (text_starts_with_any(option, LIST_OF("--gres", "--tres-per")) && strstr(option, "gpu"));
 }
 
 /* Both --account=ml and "-A ml" are usual. */
@@ -130,10 +166,11 @@ static bool read_sbatch_options(const struct doc_node *node, struct words *words
     return true;
 }
 
-static bool read_keys(const struct doc_node *doc, struct defaults *defaults, struct error *error)
+static bool read_keys(const struct doc_node *doc, const struct table *env, struct defaults *defaults,
+                      struct error *error)
 {
     const struct doc_node *sbatch = doc_get(doc, "sbatch"), *setup = doc_get(sbatch, "setup");
-    if (!read_values(doc_get(doc, "defaults"), &defaults->values, error))
+    if (!read_values(doc_get(doc, "defaults"), env, &defaults->values, error))
         return false;
     if (!sbatch || doc_is_null(sbatch))
         return true;
@@ -152,14 +189,15 @@ static bool holds_only_comments(const struct source *source)
     return true;
 }
 
-static bool read_file(const char *path, struct defaults *defaults, struct error *error)
+static bool read_file(const char *path, const struct table *env, struct defaults *defaults,
+                      struct error *error)
 {
     const struct source *source = source_read(path, "config file", error);
     if (!source || holds_only_comments(source))
         return source;
     const struct doc_node *doc = doc_read(source, error);
     return doc && doc_expect_keys(doc, LIST_OF("defaults", "sbatch"), "the config file", error) &&
-           read_keys(doc, defaults, error);
+           read_keys(doc, env, defaults, error);
 }
 
 bool defaults_read(const struct request *request, struct defaults *defaults, struct error *error)
@@ -167,7 +205,7 @@ bool defaults_read(const struct request *request, struct defaults *defaults, str
     struct words files = find_files(request);
     *defaults = (struct defaults){.has_files = files.count};
     for (size_t i = 0; i < files.count; i++)
-        if (!read_file(files.items[i], defaults, error))
+        if (!read_file(files.items[i], request->machine.env, defaults, error))
             return false;
-    return read_keys(request->recipe->doc, defaults, error);
+    return read_keys(request->recipe->doc, request->machine.env, defaults, error);
 }

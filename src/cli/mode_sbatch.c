@@ -150,14 +150,17 @@ static struct words command_in_job(const struct request *request, const struct p
     return command;
 }
 
-/* A job must not go on to train in the wrong environment. `set -e` would also reach into what a line sources.
- */
+/* A job must not go on to train in the wrong environment. `set -e` would also reach into what a line sources
+ * or calls. Several lines may be one command, so they get a trap that acts only at the script's own level. */
 static void print_setup(struct words lines)
 {
+    static const char trap[] =
+        "trap 'setup_status=$?; [ ${#BASH_SOURCE[@]} -gt 1 ] || exit $setup_status' ERR";
     for (size_t i = 0; i < lines.count; i++) {
         const char *line = text_trim(lines.items[i]);
-        bool is_comment = *line == '#' && !strchr(line, '\n');
-        if (*line && !is_comment)
+        if (strchr(line, '\n'))
+            printf("%s\n%s\ntrap - ERR\n", trap, line);
+        else if (*line && *line != '#')
             printf("{\n%s\n} || exit\n", line);
     }
 }

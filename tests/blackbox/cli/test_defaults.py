@@ -96,6 +96,40 @@ def test_a_batch_script_holds_the_options_the_setup_and_the_defaults_as_flags(bo
     assert (done.returncode, done.stderr) == (1, "")
 
 
+@pytest.mark.parametrize("block, status", [
+    ("source missing\nexport A=1", 1), ("export A=1\nsh -c 'exit 7'\ntrue", 7), ("source fails\ntrue", 1),
+    ("source tolerant\nif false; then\n  exit 9\nfi\n[ -e missing ] && exit 9", 0), ("f() { false; true; }\nf", 0),
+])
+def test_any_line_of_a_block_of_setup_can_end_the_job(box, block, status):
+    box.write("tolerant", "false\ntrue")
+    box.write("fails", "true\nfalse")
+    box.write(USER, json.dumps({"sbatch": {"setup": block}}))
+    script = box.write("job.sh", box.ok("--sbatch", "--", "echo", "ran").stdout, executable=True)
+    done = box.call([script])
+    assert (done.returncode, done.stdout) == (status, "" if status else "ran\n")
+
+
+def test_a_path_may_start_at_home(box):
+    box.write(USER, "defaults: {log_dir: ~/runs}")
+    box.ok("--", "true")
+    assert (box.path / "home/runs/outcome.json").exists()
+
+
+@pytest.mark.parametrize("of_site, of_user", [
+    ("hosts: 'a,b'", "hostfile: mine"), ("hostfile: site/all", "hosts: 'c,d'")])
+def test_the_users_hosts_replace_the_sites_in_either_form(box, site, of_site, of_user):
+    box.write("site/all", "a\nb")
+    box.write("mine", "c\nd")
+    site.write_text(f"defaults: {{{of_site}}}")
+    box.write(USER, f"defaults: {{{of_user}}}")
+    assert [host["name"] for host in box.plan("-N", 2, "--", "w")["hosts"]] == ["c", "d"]
+
+
+def test_a_host_file_that_is_needed_and_cannot_be_read_is_named(box):
+    path = box.write(USER, "defaults: {hostfile: missing}")
+    assert f"{path}:1 could not be used: cannot read the host file" in box.refused("-N", 2, "--", "w")
+
+
 @pytest.mark.parametrize("text, place, message", [
     ("defaults:\n  grace: soon", "2:10", "'grace'"),
     ("defaults:\n  max-restarts: 2", "2:3", "did you mean 'max_restarts'"),
@@ -112,6 +146,12 @@ def test_a_batch_script_holds_the_options_the_setup_and_the_defaults_as_flags(bo
     ("sbatch:\n  options: -A ml -p gpu", "2:12", "several options"),
     ("sbatch:\n  options: [--nodes=4]", "2:12", "the size of every job"),
     ("sbatch:\n  options: ['--gres=gpu:8']", "2:12", "the size of every job"),
+    ("sbatch:\n  options: --tasks-per-node=8", "2:12", "the size of every job"),
+    ("sbatch:\n  options: --tres-per-task=gres/gpu:2", "2:12", "the size of every job"),
+    ("defaults:\n  log_dir: $SCRATCH/runs", "2:12", "no shell reads this"),
+    ("defaults:\n  log_dir: ~me/runs", "2:12", "no shell reads this"),
+    ("defaults:\n  log_dir: false", "2:12", "write null"),
+    ("defaults:\n  hosts: a\n  hostfile: b", "3:13", "both name the hosts"),
     ("defaults:\n  launcher: none", "2:13", "one process"),
     ("sbatch: [--account=ml]", "1:9", "'sbatch'"),
     ("sbatch:\n  setup: {a: b}", "2:10", "'setup'"),
