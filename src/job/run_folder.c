@@ -13,6 +13,7 @@
 #include "outcome.h"
 #include "trainrun/base/arena.h"
 #include "trainrun/base/file.h"
+#include "trainrun/base/number.h"
 #include "trainrun/base/path.h"
 
 #define CLAIM ".recording"
@@ -96,6 +97,19 @@ static const char *candidate(const char *root, int number)
     return number == 1 ? root : path_join(root, text_format("run-%d", number));
 }
 
+/* Earlier ones may have been deleted. */
+static int newest_number(const char *root)
+{
+    struct words names = file_list(root);
+    int newest = 1, number;
+    for (size_t i = 0; i < names.count; i++)
+        if (text_starts_with(names.items[i], "run-") &&
+            number_parse_count(names.items[i] + strlen("run-"), newest, INT_MAX, &number) &&
+            holds_a_run(candidate(root, number)))
+            newest = number;
+    return newest;
+}
+
 /* Returns 0 or an errno value. mkdir decides between runs that start together, on network file systems too.
  */
 static int take(const char *root, int number)
@@ -165,9 +179,11 @@ const char *run_folder_claim(const char *root, struct membership membership, str
 {
     if (!file_make_folders(root, error))
         return NULL;
-    int code = EEXIST;
+    int code = EEXIST, newest = newest_number(root);
     for (int number = 1; code == EEXIST && number < INT_MAX; number++) {
         const char *folder = candidate(root, number);
+        if (number > 1 && number < newest && !file_exists(folder))
+            continue;
         code = take(root, number);
         if (!code)
             return !membership.job || name_job(folder, membership, error) ? folder : NULL;
@@ -180,9 +196,7 @@ const char *run_folder_claim(const char *root, struct membership membership, str
 
 const char *run_folder_newest(const char *root)
 {
-    int number = 1;
-    while (file_is_folder(candidate(root, number + 1)))
-        number++;
+    int number = newest_number(root);
     return number > 1 ? candidate(root, number) : NULL;
 }
 

@@ -11,6 +11,7 @@
 #include "trainrun/doc/json.h"
 #include "typed_words.h"
 #include "worker_env.h"
+#include "wrap.h"
 
 /* The document in the making, and the three of its keys that many steps add to. */
 struct recorder {
@@ -337,7 +338,8 @@ bool experiment_plan(struct planner *planner)
     /* The values come first, where a reader looks. */
     put(recorder.doc, "version", literal_node(&recorder.literals, value_int(RECIPE_VERSION)));
     put(recorder.doc, "set", recorder.set);
-    put_members(recorder.doc, recipe->doc, LIST_OF("version", "set"));
+    put_members(recorder.doc, recipe->doc,
+                LIST_OF("version", "set", wrap_replaces_recipes(planner) ? key_names[KEY_WRAP_RANKS] : NULL));
 
     for (size_t i = 0; i < recipe->options.count; i++)
         record_option(&recorder, recipe->options.entries[i].value);

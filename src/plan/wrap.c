@@ -33,10 +33,25 @@ static bool check_ranks(struct planner *planner)
            HELP(planner->error, "write it as in --wrap-ranks 0,2-3");
 }
 
+bool wrap_replaces_recipes(const struct planner *planner)
+{
+    return config_asked(planner->config->wrap.origin) && doc_get(planner->recipe->doc, key_names[KEY_WRAP]);
+}
+
+bool plan_wraps_all(const struct plan *plan)
+{
+    const char *ranks = plan->work.config.wrap_ranks.value;
+    for (int rank = 0; ranks && rank < plan->placement.world.size; rank++)
+        if (!rank_list_admits(ranks, rank))
+            return false;
+    return plan->work.wrap.count;
+}
+
 bool wrap_settle(struct planner *planner)
 {
     struct words *words = &planner->plan->work.wrap;
     bool was_read = config_asked(planner->config->wrap.origin) ? read_flags(planner, words)
                                                                : planner_words(planner, KEY_WRAP, words);
-    return was_read && planner_apply_key(planner, KEY_WRAP_RANKS) && check_ranks(planner);
+    return was_read && (wrap_replaces_recipes(planner) || planner_apply_key(planner, KEY_WRAP_RANKS)) &&
+           check_ranks(planner);
 }

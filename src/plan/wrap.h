@@ -5,5 +5,7 @@
 #include "planner.h"
 
 bool wrap_settle(struct planner *planner);
+/* Whether --wrap stands in for the recipe's wrapper. The recipe's `wrap_ranks` was meant for that one. */
+bool wrap_replaces_recipes(const struct planner *planner);
 
 #endif

@@ -74,10 +74,7 @@ const char *plan_shown(const struct plan *plan, const char *name);
 bool plan_runs_python(const struct plan *plan);
 
 /* Then the worker and its script may exist only inside the wrapper, as in a container. */
-static inline bool plan_wraps_all(const struct plan *plan)
-{
-    return plan->work.wrap.count && !plan->work.config.wrap_ranks.value;
-}
+bool plan_wraps_all(const struct plan *plan);
 
 /* Passes every text in the plan through `change`. What the plan shares with a copy of it stays as it was. */
 void plan_rewrite(struct plan *plan, const char *(*change)(const char *text, const void *context),

@@ -49,7 +49,11 @@ def test_where_a_new_plan_will_not_do_the_last_command_is_repeated(box, key, rea
 
 
 NEXT_FREE = "runs/exp${len(glob('runs/exp*'))}"
-SAVES_AND_FAILS = "#!/bin/sh\necho $* $OUT >>seen; out=${OUT:-${1#*=}}; mkdir -p $out; mkdir $out/saved || exit 0; exit 1"
+SAVES_AND_FAILS = """#!/bin/sh
+echo $* >>seen
+out=${OUT:-${1#*=}}
+mkdir -p $out && ! mkdir $out/saved
+"""
 
 
 @pytest.mark.parametrize("keys", [

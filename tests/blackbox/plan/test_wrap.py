@@ -48,6 +48,16 @@ def test_the_worker_and_its_script_need_exist_only_inside(box):
     assert box.run("-n", 2, "--wrap-ranks", 0, *words).returncode == 127
 
 
+def test_the_recipes_ranks_go_with_the_recipes_wrapper(box):
+    box.write("r.yaml", "wrap: echo profile\nwrap_ranks: 0\ncommand: w")
+    assert box.ok("-n", 2, "--record", "rec", "--wrap", "echo inside", "r.yaml").stdout == "inside w\n" * 2
+    assert box.ok("rec/experiment.yaml").stdout == "inside w\n" * 2
+
+
+def test_a_list_of_all_ranks_wraps_them_all(box):
+    assert box.ok("-n", 2, "--wrap", "echo", "--wrap-ranks", "0-1", "inside.py").stdout == "python3 inside.py\n" * 2
+
+
 def test_a_missing_wrapper_starts_nothing(box):
     done = box.run("-n", 2, "--wrap", "no-such-tool", "--wrap-ranks", 1, "--", "touch", "ran")
     assert done.returncode == 127 and "no-such-tool" in done.stderr and not (box.path / "ran").exists()

@@ -158,6 +158,15 @@ def test_a_later_run_is_pointed_out(box):
     assert (status(box, "logs/run-3")["result"], status(box, "logs/run-3")["newest_run"]) == ("failed", None)
 
 
+def test_the_newest_run_is_found_after_an_earlier_one_is_deleted(box):
+    for _ in range(3):
+        box.ok("--log-dir", "logs", "--", "true")
+    shutil.rmtree(box.path / "logs/run-2")
+    assert status(box)["newest_run"] == "logs/run-3"
+    box.run("--log-dir", "logs", "--", "false")
+    assert status(box, status(box)["newest_run"])["result"] == "failed"
+
+
 def test_the_tasks_of_an_array_are_told_apart(box):
     def run_task(index):
         job = {**ONE_NODE, "SLURM_ARRAY_TASK_ID": index}
