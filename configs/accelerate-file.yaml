@@ -83,6 +83,11 @@ refuse:
     message: |
       the rate is ${zero_file.optimizer.params.lr} in ${zero.deepspeed_config_file}, but the plan has ${scaled_lr}
       write "auto" there
+  - for: half in ['fp16', 'bf16']
+    if: given('precision') and zero_file.get(half + '.enabled', 'auto') not in ['auto', precision == half]
+    message: |
+      '${half}.enabled' in ${zero.deepspeed_config_file} contradicts the precision that was given
+      write "auto" there
 
 warn:
   - if: (uses_fsdp or uses_zero) and lacks_gpus

@@ -21,6 +21,16 @@ refuse:
   - for: pair in [[batch_key, batch_size], [lr_key, scaled_lr]]
     if: pair[1] != None and '--' + pair[0].replace('_', '-').replace('.', '.init-args.') in script_flags
     message: ${pair[0]} is ${pair[1]}, but the script's words set it too, under init_args
+  - if: >-
+      scaled_lr != None and not lr_key.startswith('optimizer.') and
+      any([flag.split('.')[0] == '--optimizer' for flag in script_flags])
+    message: |
+      --optimizer replaces the model's own optimiser, so the rate in ${lr_key} would be lost
+      add --lr-key optimizer.lr after the recipe's name
+
+warn:
+  - if: epochs != None and '--trainer.max-steps' in script_flags
+    message: --trainer.max_steps may end the job before its ${epochs} epochs
 
 # After the script's words, because these must follow the subcommand and any --config.
 command:
@@ -55,4 +65,5 @@ files:
 env:
   PYTHONPATH: {if: may_restart, append: "${join_path(realpath('.') or '.', plugin)}"}
   TRAINRUN_LIGHTNING_COMMAND: {if: may_restart, value: "${' '.join(program + rest)}"}
+  TRAINRUN_LIGHTNING_LAUNCH: {if: may_restart, value: "${launch_id or ''}"}
   TRAINRUN_LIGHTNING_REQUEUES: {if: may_requeue, value: "1"}

@@ -23,8 +23,9 @@ EXPERIMENT = ("LIGHTNING_COMMAND", "GLOBAL_BATCH_SIZE", "SCALED_LR", "PRECISION"
 
 def note_for_fit(number: int) -> Path:
     """The file that lists the checkpoints of this fit, and of no other job, command or fit."""
+    names = ("TRAINRUN_LIGHTNING_LAUNCH", "SLURM_JOB_ID", "TORCHELASTIC_RUN_ID")
     # With --no-rank-env, the session is trainrun's in every attempt, also for the ranks that Lightning starts.
-    job = os.environ.get("SLURM_JOB_ID") or os.environ.get("TORCHELASTIC_RUN_ID") or str(os.getsid(0))
+    job = next(filter(None, map(os.environ.get, names)), os.getsid(0))
     experiment = repr([os.environ.get(f"TRAINRUN_{name}") for name in EXPERIMENT])
     return Path(__file__).with_name(f"{job}-{hashlib.sha256(experiment.encode()).hexdigest()[:12]}-{number}")
 

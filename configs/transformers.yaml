@@ -14,11 +14,13 @@ let:
   sets_dynamo: bool(config_file) and not uses_zero
   # The Trainer expands a `~` that the shell has left alone.
   saved_in: join_path(env.HOME, output_dir[2:]) if output_dir.startswith('~/') and env.HOME else output_dir
-  # It writes trainer_state.json last.
+  # It writes trainer_state.json last, and the random state only where it saves more than the weights.
   checkpoints: >-
     [folder for folder in (glob(join_path(saved_in, 'checkpoint-*')) if output_dir else [])
-     if folder.split('-')[-1].isdigit() and exists(join_path(folder, 'trainer_state.json'))]
+     if folder.split('-')[-1].isdigit() and exists(join_path(folder, 'trainer_state.json'))
+     and glob(join_path(folder, 'rng_state*'))]
   resumes: may_restart and is_restart and bool(checkpoints)
+  json_words: "[word.replace(' ', '').replace('\"', '').lower() for word in rest if '{' in word]"
 
 refuse:
   - if: >-
@@ -33,10 +35,18 @@ refuse:
     message: |
       --auto_find_batch_size would change the global batch
       use trainrun's --fit-batch, which keeps it
+  - if: >-
+      batch_size and world_size > 1 and
+      ('--split-batches' in script_flags or any(['split_batches:true' in word for word in json_words]))
+    message: |
+      split_batches would divide the batch among the ranks a second time
+      leave it out, and give the total with --global-batch-size
 
 warn:
   - if: may_restart and not output_dir
     message: trainrun sees no --output_dir, so it cannot name a checkpoint for a restart to resume from
+  - if: may_restart and '--save-only-model' in script_flags
+    message: a checkpoint of --save_only_model has no optimiser, so a restart will not resume from it
 
 command:
   - ${program} ${rest}
@@ -57,6 +67,8 @@ command:
     then: --use_cpu True
 
 env:
+  # With neither --fp16 nor --bf16, the Trainer would take an inherited one.
+  ACCELERATE_MIXED_PRECISION: {if: precision, value: "${precision if precision in ['fp16', 'bf16'] else 'no'}"}
   # Without it, each rank on a CPU is a world of its own.
   ACCELERATE_USE_CPU: {default: "True", if: lacks_gpus and world_size > 1}
   # Their device would be `cpu:0`, to which the Trainer cannot load its optimiser when it resumes.

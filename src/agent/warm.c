@@ -131,7 +131,8 @@ static bool start_server(struct warm *warm, size_t interpreter_words)
 /* A server that has died shows it by its answer. */
 static bool send_request(struct warm *warm)
 {
-    int request = warm_request_write(warm->ranks, warm->attempt, warm->stack_folder);
+    int request = warm_request_write(warm->ranks, warm->attempt, warm->stack_folder,
+                                     warm->setup.work->config.watch.value);
     if (request < 0)
         return false;
     warm->is_awaited = send_packet(warm, "plan", &request, 1) || errno == EPIPE || errno == ECONNRESET;

@@ -80,7 +80,7 @@ static void write_rank(FILE *file, const struct rank_plan *rank, int attempt, co
     write_list(file, binding);
 }
 
-int warm_request_write(struct rank_plans ranks, int attempt, const char *stack_folder)
+int warm_request_write(struct rank_plans ranks, int attempt, const char *stack_folder, bool is_watched)
 {
     const char *why;
     int descriptor = file_in_memory();
@@ -89,7 +89,7 @@ int warm_request_write(struct rank_plans ranks, int attempt, const char *stack_f
         struct words head = {0};
         WORDS_ADD(&head, path_absolute("."),
                   number_format_int((int64_t)warm_request_interpreter(ranks, &why)),
-                  number_format_int(SYS_set_mempolicy));
+                  number_format_int(SYS_set_mempolicy), number_format_int(is_watched));
         write_list(file, head);
         for (size_t i = 0; i < ranks.count; i++)
             write_rank(file, &ranks.items[i], attempt, stack_folder);

@@ -2,6 +2,8 @@
 #include "modes.h"
 
 #include <stdio.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "defaults.h"
 #include "flags.h"
@@ -50,6 +52,8 @@ int mode_run(struct request *request, struct words typed)
     }
     struct plan plan;
     struct defaults defaults;
+    if (!config->dry_run.value && recipe_uses_fact(request->recipe, "launch_id"))
+        request->launch_id = text_format("%lld-%d", (long long)time(NULL), (int)getpid());
     if (!defaults_read(request, &defaults, &error) || !defaults_plan(&defaults, request, &plan, &error))
         return error_print(&error);
     notice_print_all(notices, config->quiet.value, plan.secrets);

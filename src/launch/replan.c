@@ -189,6 +189,7 @@ static struct job *job_of(const struct replanner *self)
 static struct sequel plan_rerun(struct replanner *self)
 {
     struct error error;
+    self->revision.reruns++;
     if (adopt(self, self->revision, &error))
         return (struct sequel){.job = job_of(self)};
     return (struct sequel){.news = text_format("trainrun: error: %s\n", error.message)};

@@ -138,6 +138,26 @@ static bool fact_is_restart(struct planner *planner, struct value *out)
         out, value_bool(planner->request->revision.is_restart || planner->placement->surroundings.requeues));
 }
 
+static bool starts_all_nodes(const struct engine *engine)
+{
+    return engine->reach == REACH_HOSTS || engine->reach == REACH_SCHEDULER;
+}
+
+/* A batch job may be requeued, and then has another trainrun. So has each node of a job with no head. */
+static bool fact_launch_id(struct planner *planner, struct value *out)
+{
+    const struct request *request = planner->request;
+    const struct surroundings *surroundings = &planner->placement->surroundings;
+    if (!wishes_settle_engine(planner))
+        return false;
+    bool is_one_of_many =
+        surroundings_is_placed(surroundings) ||
+        (planner->placement->world.nodes > 1 && !starts_all_nodes(planner->placement->engine));
+    if (!request->launch_id || surroundings->batch_script || is_one_of_many)
+        return give(out, value_none());
+    return give(out, value_text(text_format("%s-%d", request->launch_id, request->revision.reruns)));
+}
+
 static bool fact_no_rank_env(struct planner *planner, struct value *out)
 {
     return planner_apply_key(planner, KEY_NO_RANK_ENV) &&
@@ -209,6 +229,7 @@ static const struct fact {
     {"may_requeue", .get = fact_may_requeue},
     {"may_restart", .get = fact_may_restart},
     {"is_restart", .get = fact_is_restart},
+    {"launch_id", .get = fact_launch_id},
     {"no_rank_env", .get = fact_no_rank_env},
     {"cpu_count", .get = fact_cpu_count},
     {"core_count", .get = fact_core_count},

@@ -9,6 +9,7 @@
 /* What a later attempt changes. {0} changes nothing. */
 struct revision {
     bool is_restart;
+    int reruns;                          /* under --watch */
     struct words nodes;                  /* of the allocation, to run on */
     int64_t global_batch, largest_batch; /* to split anew */
     bool leaves_port_open; /* as the free port's placeholder, in place of one that each node derives */
@@ -25,6 +26,7 @@ struct request {
     enum { TARGET_PROGRAM, TARGET_SCRIPT, TARGET_MODULE } target_kind;
     struct machine machine;
     const char *trainrun;               /* our own absolute path */
+    const char *launch_id;              /* of this process, and of no earlier one; may be NULL */
     const struct scheduler *submits_to; /* plan as the batch job that we would ask it for; else NULL */
     /* What the scheduler shows of its job or step, or NULL. It is the one program that planning may run. May
      * be NULL.

@@ -16,8 +16,9 @@ STANDARD_FOLDER = os.path.dirname(os.__file__) + "/"
 HARMLESS_CALLS = {
     "bool", "dict", "float", "frozenset", "int", "list", "range", "set", "str", "tuple", "Path", "pathlib.Path",
     ".resolve", ".absolute", "os.path.abspath", "os.path.dirname", "os.path.join", "os.environ.get", "os.getenv",
-    "logging.getLogger", "warnings.filterwarnings", "warnings.simplefilter", "dataclass", "dataclasses.dataclass",
-    "signal.signal"}
+    "logging.getLogger", "dataclass", "dataclasses.dataclass", "signal.signal"}
+# A warm rank's filters come before the libraries' own, which matters unless they only silence warnings.
+FILTERS_WARNINGS = {"warnings.filterwarnings", "warnings.simplefilter"}
 SETS_VARIABLES = {"environ", "environb", "putenv", "unsetenv", "load_dotenv"}
 
 
@@ -96,6 +97,9 @@ def name_of(node: ast.AST) -> str:
 
 
 def has_effect(node: ast.AST) -> bool:
+    if isinstance(node, ast.Call) and name_of(node.func) in FILTERS_WARNINGS:
+        actions = [*node.args[:1], *(keyword.value for keyword in node.keywords if keyword.arg == "action")]
+        return [getattr(action, "value", None) for action in actions] != ["ignore"]
     if isinstance(node, ast.Call):
         return name_of(node.func) not in HARMLESS_CALLS
     if isinstance(node, (ast.Attribute, ast.Subscript)):

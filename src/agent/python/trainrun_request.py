@@ -18,6 +18,7 @@ class Request(NamedTuple):
     folder: str
     first_word: int  # of the command, after the interpreter's own
     set_mempolicy: int  # the number of that system call
+    is_watched: bool
     ranks: list[Rank]
 
     @property
@@ -47,8 +48,8 @@ def read_request(descriptor: int) -> Request:
     with open(descriptor, "rb") as file:
         file.seek(0)
         lists = lists_in(file.read())
-    folder, first_word, set_mempolicy = next(lists)
+    folder, first_word, set_mempolicy, is_watched = next(lists)
     ranks = [Rank([os.fsdecode(word) for word in command], variables_in(env), os.fsdecode(stack_file),
                   [int(cpu) for cpu in binding[1:]], int(binding[0]))
              for command, env, [stack_file], binding in zip(lists, lists, lists, lists)]
-    return Request(os.fsdecode(folder), int(first_word), int(set_mempolicy), ranks)
+    return Request(os.fsdecode(folder), int(first_word), int(set_mempolicy), is_watched == b"1", ranks)

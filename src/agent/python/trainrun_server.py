@@ -8,14 +8,16 @@ import re
 import signal
 import socket
 import sys
+import tempfile
 import warnings
+from types import ModuleType
 from typing import NoReturn
 
 import trainrun_guards as guards
 import trainrun_rank as ranks
 import trainrun_stacks
 import trainrun_temporary
-from trainrun_imports import Import, Search, owner_of_path
+from trainrun_imports import Import, Search, is_installed, owner_of_path
 from trainrun_request import Request, read_request
 from trainrun_variables import Variables, Words, warn_when_set
 
@@ -24,9 +26,22 @@ AHEAD = Import("torch._dynamo")
 AHEAD_READS = re.compile(rb"[\"'](TORCH(?!ELASTIC)|TRITON)")
 
 
-def install_times() -> list[int]:
-    return [os.stat(path).st_mtime_ns for path in sys.path
-            if owner_of_path(f"{path}/") != "user" and os.path.isdir(path)]
+def install_times(is_watched: bool) -> list[int]:
+    """A restart keeps the code that it began with. Under --watch, a library may have been edited in place."""
+    paths = [path for path in sys.path if owner_of_path(f"{path}/") != "user"]
+    if is_watched:
+        # A lazy module would answer for a missing attribute by importing.
+        files = (object.__getattribute__(module, "__dict__").get("__file__") for module in list(sys.modules.values())
+                 if issubclass(type(module), ModuleType))
+        paths += [path for path in files if isinstance(path, str) and is_installed(path)]
+    return [time_of(path) for path in paths]
+
+
+def time_of(path: str) -> int:
+    try:
+        return os.stat(path).st_mtime_ns
+    except OSError:
+        return 0
 
 
 def search_for(request: Request) -> Search:
@@ -93,9 +108,18 @@ class Server:
                 return
         if "torch" in sys.modules and not any(map(AHEAD_READS.search, self.search.texts.values())):
             self.read_in_order = set(self.variables.read)
-            self.run(AHEAD)
+            self.run_ahead()
         if not self.is_rank:
             self.serve()
+
+    def run_ahead(self) -> None:
+        """It notes its folders in a variable and in tempfile, where the script must still have the first word."""
+        names, temporary_folder = set(os.environb), tempfile.tempdir
+        self.run(AHEAD)
+        if not self.is_rank:
+            tempfile.tempdir = temporary_folder
+            for name in set(os.environb) - names:
+                del os.environb[name]
 
     def run(self, found: Import) -> None:
         try:
@@ -130,7 +154,7 @@ class Server:
         def start_of(request: Request) -> object:
             return request.folder, request.ranks[0].command[:request.first_word], request.target, request.ranks[0].cpus
 
-        if start_of(self.request) != start_of(self.first) or install_times() != installed:
+        if start_of(self.request) != start_of(self.first) or install_times(self.first.is_watched) != installed:
             return True
         try:
             search = search_for(self.request)
@@ -151,7 +175,7 @@ class Server:
         if reason:
             self.leave(f"unsafe {reason}")
         let_go_of_output()
-        installed = install_times()
+        installed = install_times(self.first.is_watched)
         missed = ", ".join(self.search.missed_libraries())
         self.say(f"ready each rank imports {missed} itself: {self.search.obstacle} first" if missed else "ready")
         while True:

@@ -365,3 +365,22 @@ def test_the_job_goes_on_when_the_idle_server_is_killed(box):
 def test_with_no_temporary_folder_the_job_runs_cold(box):
     done = run(box, "import heavy", "--warm", "-n", 2, env={"TMPDIR": "/proc/none"})
     assert (done.returncode, imports(box)) == (0, 2) and "so the ranks start cold" in done.stderr
+
+
+def test_a_filter_that_makes_warnings_errors_stays_behind_the_librarys(box):
+    library(box, "import warnings\nwarnings.filterwarnings('ignore', 'known')")
+    script = "import warnings\nwarnings.simplefilter('%s')\nimport heavy\nwarnings.warn('known')"
+    done = run(box, script % "error", "--warm", "-n", 2)
+    assert (done.returncode, imports(box)) == (0, 2)
+    assert (run(box, script % "ignore", "--warm", "-n", 2).returncode, imports(box)) == (0, 1)
+
+
+def test_what_is_imported_ahead_of_its_turn_does_not_choose_the_scripts_folders(box):
+    box.write("site-packages/torch/__init__.py", "")
+    box.write("site-packages/torch/_dynamo.py", "import os, tempfile\nos.environ['CACHE'] = tempfile.gettempdir()")
+    done = run(box, """
+        import torch, os, sys, tempfile
+        os.environ["TMPDIR"] = os.getcwd()
+        print("torch._dynamo" in sys.modules, os.environ.setdefault("CACHE", "mine"), tempfile.gettempdir())
+    """, "--warm")
+    assert done.stdout == f"True mine {box.path}\n"

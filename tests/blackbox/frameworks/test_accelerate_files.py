@@ -132,6 +132,14 @@ def test_a_number_in_deepspeeds_own_file_must_agree_with_the_plan(box):
     assert box.plan("-b", 8, "--grad-accum", 4, *words)["values"]["global_batch_size"] == 64
 
 
+@pytest.mark.parametrize("precision, enabled", [("fp32", True), ("bf16", True), ("fp16", False)])
+def test_so_must_its_precision(box, precision, enabled):
+    words = ["accelerate", "--config_file", write_config(box, "zero file"), "t.py"]
+    box.write("ds.json", json.dumps({"fp16": {"enabled": enabled}}))
+    assert "'fp16.enabled' in ds.json contradicts" in box.refused("--precision", precision, *words)
+    assert box.plan("--precision", "fp16" if enabled else "fp32", *words)
+
+
 def test_a_section_that_asks_for_nothing_is_taken(box):
     assert box.plan("accelerate", "--config_file", write_config(box, "dynamo", ipex_config={"ipex": False}), "t.py")
 

@@ -59,6 +59,9 @@ def test_the_settings_reach_the_script_in_its_frameworks_words(box, line, words)
     ("-b 4 lightning t.py fit --data.init_args.batch_size 3", "under init_args"),
     ("--epochs 3 transformers t.py --max_steps 10", "only one of the two"),
     ("-b 4 transformers t.py --auto_find_batch_size", "--fit-batch"),
+    ('-n 2 -b 4 transformers t.py --accelerator_config={"split_batches":true}', "a second time"),
+    ("--lr 0.1 lightning t.py fit --optimizer Adam", "add --lr-key optimizer.lr"),
+    ("--lr 0.1 lightning t.py fit --optimizer.lr=0.2", "add --lr-key optimizer.lr"),
     ("-n 2 deepspeed t.py --local_rank 0", "the same for every rank"),
     ("accelerate --config_file a.yaml t.py --config_file b.yaml", "--config_file is given twice"),
 ])
@@ -102,9 +105,11 @@ def test_ranks_are_told_to_use_cpus_only_where_they_are_known_to_have_no_gpu(box
 SAVES_AND_FAILS = """import os, pathlib, sys
 print(*sys.argv[1:])
 if os.environ["TRAINRUN_RESTART_COUNT"] == "0":
-    for step in (900, 1000, 1100, "best-of-all"):
+    for step in (900, 1000, 1100, 1200, "best-of-all"):
         pathlib.Path(f"out/checkpoint-{step}").mkdir(parents=True)
-    for step in (900, 1000, "best-of-all"):
+    for step in (900, 1000, 1100, "best-of-all"):
+        pathlib.Path(f"out/checkpoint-{step}/rng_state_0.pth").touch()
+    for step in (900, 1000, 1200, "best-of-all"):
         pathlib.Path(f"out/checkpoint-{step}/trainer_state.json").touch()
     sys.exit(1)
 """
@@ -122,6 +127,21 @@ def test_transformers_resumes_from_the_newest_whole_checkpoint_but_never_from_an
     assert "--resume_from_checkpoint" not in box.plan(*words[2:], env=requeued)["worker"]
     worker = box.plan("--requeue", "transformers", "t.py", "--output_dir=~/out", env=requeued)["worker"]
     assert value_after(worker, "--resume_from_checkpoint") == f"{box.path}/out/checkpoint-1000"
+
+
+@pytest.mark.parametrize("precision, told", [("fp32", "no"), ("tf32", "no"), ("fp16", "fp16")])
+def test_the_trainers_precision_is_not_left_to_an_inherited_variable(box, precision, told):
+    plan = box.plan("--precision", precision, "transformers", "t.py", env={"ACCELERATE_MIXED_PRECISION": "bf16"})
+    assert plan["env"]["ACCELERATE_MIXED_PRECISION"] == told
+
+
+def test_lightnings_checkpoints_are_listed_for_one_launch_alone(box):
+    box.write("t.py", """import os, sys, trainrun_lightning
+print(trainrun_lightning.note_for_fit(0))
+sys.exit(1)""")
+    words = ["--master-port", 21987, "--max-restarts", 1, "lightning", "t.py"]
+    first, second = (box.run(*words).stdout.splitlines() for _ in range(2))
+    assert first[0] == first[1] != second[0] == second[1]
 
 
 ZERO = {"zero_optimization": {"stage": 2, "reduce_bucket_size": 5e8, "offload_param": None, "ignore": {}},

@@ -74,6 +74,26 @@ def test_an_edit_that_changes_what_comes_before_the_imports_is_heeded(box):
     assert len(watch.notes("imports")) == 4
 
 
+def test_a_library_that_is_edited_in_place_is_imported_again(box):
+    box.write("site-packages/package/__init__.py", "SIZE = 1")
+    watch = Watch(box, "import package\nprint('size', package.SIZE)")
+    assert "size 1" in watch.run()
+    box.write("site-packages/package/__init__.py", "SIZE = 2")
+    watch.enter()
+    assert "size 2" in watch.run()
+    watch.interrupt()
+
+
+def test_each_run_is_a_launch_of_its_own(box):
+    box.write("t.py", "import sys\nprint('id', sys.argv[1])")
+    box.write("r.yaml", "command: ${python} t.py ${launch_id}")
+    watch = box.start("-q", "--watch", "r.yaml", stdin=subprocess.PIPE, stderr=subprocess.STDOUT)
+    said = read_until(watch.stdout.fileno(), WAITING)
+    os.write(watch.stdin.fileno(), b"\n")
+    said += read_until(watch.stdout.fileno(), WAITING)
+    assert len({line for line in said.splitlines() if line.startswith("id ")}) == 2
+
+
 def test_only_python_files_count_and_new_folders_are_watched(box):
     watch = Watch(box, SCRIPT)
     watch.run()
