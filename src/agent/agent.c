@@ -39,6 +39,7 @@ struct agent {
     double stop_seconds; /* how long PHASE_STOPPING lasts */
     double slow_at;      /* when a stop counts as slow */
     int sent;            /* the latest stop signal that the ranks' groups got, or 0 */
+    double warned_until; /* the end of the grace after the scheduler's warning, or 0 */
     double suspended_at; /* 0 while they are not */
     bool polls_output;   /* in this round */
 
@@ -82,6 +83,7 @@ bool agent_start(struct agent *agent, struct rank_plans ranks, int attempt, int 
     agent->attempt = attempt;
     agent->log_number = log_number;
     agent->sent = 0;
+    agent->warned_until = 0;
     agent->held_signals = 0;
     agent->endings_taken = 0;
     agent->gone_taken = false;
@@ -159,12 +161,16 @@ void agent_kill(struct agent *agent)
     ranks_kill(&agent->ranks);
 }
 
-/* The ranks' own groups keep the rest of the grace period: the trainer may be the child of a script. */
+/* After a stop or the warning, the ranks' own groups keep the rest of the grace period: the trainer may be
+ * the child of a script that the signal has killed. */
 static void shorten_wait_for_leftovers(struct agent *agent)
 {
     double seconds = clock_earlier(agent->setup.work->config.grace.value, LEFTOVER_SECONDS);
-    if (!agent->sent || !ranks_groups_alive(&agent->ranks))
-        agent->deadline = clock_earlier(agent->deadline, clock_now() + seconds);
+    double deadline = clock_now() + seconds;
+    bool may_be_saving = (agent->sent || agent->warned_until > deadline) && ranks_groups_alive(&agent->ranks);
+    if (may_be_saving)
+        deadline = agent->sent ? NEVER : agent->warned_until;
+    agent->deadline = clock_earlier(agent->deadline, deadline);
 }
 
 void agent_clear(struct agent *agent)
@@ -179,6 +185,9 @@ void agent_clear(struct agent *agent)
 
 void agent_notify(struct agent *agent, int signal)
 {
+    const struct config *config = &agent->setup.work->config;
+    if (signal == SIGUSR1 && config->requeue.value && agent->warned_until == 0)
+        agent->warned_until = clock_now() + config->grace.value;
     if (agent->phase == PHASE_WARMING)
         agent->held_signals |= 1U << signal;
     ranks_signal(&agent->ranks, signal);

@@ -246,7 +246,8 @@ static void after_wait(void *context, const struct pollfd *polls)
         tell(self, (struct event){.kind = EVENT_DEADLINE});
     crew->advance(crew);
     if (!was_pausing && awaits_idle(self))
-        tell(self, (struct event){EVENT_IDLE, .stuck = crew->results(crew)->stuck_on,
+        tell(self, (struct event){EVENT_IDLE,
+                                  .stuck = crew->results(crew)->stuck_on || crew->results(crew)->silent_on,
                                   .out_of_memory = self->out_of_memory});
 }
 
@@ -328,7 +329,8 @@ struct job_end attempts_run(const struct job *job, struct relay_ends ends)
         return (struct job_end){.status = run_again_and_again(&self)};
     run_to_the_end(&self);
     return (struct job_end){coordinator_status(coordinator),
-                            .warned = coordinator->attempt.verdict == VERDICT_WARNED,
+                            .warned = coordinator->attempt.verdict == VERDICT_WARNED ||
+                                      coordinator->restarts_by_requeue,
                             .terminated = coordinator->stop_requests & 1U << SIGTERM ||
                                           coordinator->step_stopped || coordinator->agent_lost};
 }

@@ -106,6 +106,11 @@ static void accuse(struct turn *turn, struct ending ending)
         stop_ranks(turn, SIGTERM, grace(turn));
 }
 
+static bool was_killed(struct ending ending)
+{
+    return ending.by_signal && ending.status == STATUS_SIGNAL + SIGKILL;
+}
+
 static bool is_excused(const struct coordinator *self, struct ending ending)
 {
     if (ending.status == 0)
@@ -113,7 +118,8 @@ static bool is_excused(const struct coordinator *self, struct ending ending)
     if (self->state == STATE_TRACING)
         return !blame_is_own_fault(ending);
     return self->state == STATE_CHECKPOINTING &&
-           (blame_follows_warning(ending) || self->attempt.verdict == VERDICT_FAILED);
+           (blame_follows_warning(ending) || self->attempt.verdict == VERDICT_FAILED ||
+            (self->agent_lost && was_killed(ending)));
 }
 
 /* Returns false where the ending must be judged again later. */
@@ -177,8 +183,11 @@ static void lose_agent(struct turn *turn)
 {
     struct coordinator *self = turn->self;
     enum verdict verdict = self->attempt.verdict;
+    /* The scheduler kills a whole step when it loses a node, and we may hear of a healthy rank first. */
+    bool all_were_killed =
+        self->charge.in_step && verdict == VERDICT_FAILED && was_killed(self->attempt.culprit);
     if (verdict == VERDICT_FINISHED || verdict == VERDICT_LOST || follows_from_elsewhere(self) ||
-        turn->event.with_culprit) {
+        all_were_killed) {
         decide(turn, self->warning_came ? VERDICT_WARNED : VERDICT_LOST);
         self->attempt.status = turn->event.status;
     }
@@ -259,7 +268,11 @@ static void stop_expecting(struct turn *turn)
 
 static void note_warning(struct turn *turn)
 {
-    turn->self->warning_came |= turn->self->config->requeue.value;
+    struct coordinator *self = turn->self;
+    if (!self->config->requeue.value || self->warning_came)
+        return;
+    self->warning_came = true;
+    self->warned_after_verdict = self->attempt.verdict != VERDICT_FINISHED;
 }
 
 /* The warning explains a lost peer too: another node may have had it first. */
@@ -342,7 +355,7 @@ static void report(struct turn *turn)
 static bool may_go_on(const struct coordinator *self, bool stuck)
 {
     const struct attempt *attempt = &self->attempt;
-    if (self->stop_requests || self->step_stopped || self->warning_came || stuck)
+    if (self->stop_requests || self->step_stopped || stuck)
         return false;
     return attempt->verdict == VERDICT_HUNG || attempt->verdict == VERDICT_LOST ||
            (attempt->verdict == VERDICT_FAILED && !attempt->culprit.never_ran);
@@ -382,12 +395,23 @@ static void restart(struct turn *turn)
     begin_attempt(turn, turn->self->attempt.number + 1);
 }
 
+static bool failed_at_once(const struct coordinator *self)
+{
+    return self->attempt.verdict != VERDICT_HUNG && self->attempt.decided - self->started < AT_ONCE_SECONDS;
+}
+
+/* No time is left for the restart that was due, so the next job takes its place. One that always fails at
+ * once would be requeued for ever. */
+static void end_for_warning(struct turn *turn)
+{
+    turn->self->restarts_by_requeue = !failed_at_once(turn->self) && !turn->self->charge.is_task;
+    end(turn);
+}
+
 /* A fault that is there from the start, such as a busy port, may need a while to pass. */
 static double take_pause(struct coordinator *self)
 {
-    bool at_once =
-        self->attempt.verdict != VERDICT_HUNG && self->attempt.decided - self->started < AT_ONCE_SECONDS;
-    double pause = at_once ? self->pause : 0;
+    double pause = failed_at_once(self) ? self->pause : 0;
     self->pause = pause > 0 ? clock_earlier(2 * pause, LONGEST_PAUSE_SECONDS) : FIRST_PAUSE_SECONDS;
     return pause;
 }
@@ -404,6 +428,13 @@ static void go_on_or_end(struct turn *turn)
         end(turn);
         return;
     }
+    if (self->warning_came) {
+        if (self->warned_after_verdict && (has_restart || self->attempt.verdict == VERDICT_LOST))
+            end_for_warning(turn);
+        else
+            end(turn);
+        return;
+    }
     double pause = has_restart && !self->shrinks_batch ? take_pause(self) : 0;
     if (pause > 0) {
         enter(turn, STATE_PAUSING, pause);
@@ -413,11 +444,10 @@ static void go_on_or_end(struct turn *turn)
     }
 }
 
-/* Requeued, a job that always fails would never end: it spends its time in pauses. */
 static void warn_in_pause(struct turn *turn)
 {
     if (turn->self->config->requeue.value)
-        end(turn);
+        end_for_warning(turn);
 }
 
 typedef void handler(struct turn *turn);

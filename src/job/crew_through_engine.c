@@ -416,6 +416,9 @@ static void close_attempt(struct head *head)
     receiver_reset(&head->receiver);
     /* An engine that aborts the job may leave the agents time to finish, and still has the status to tell. */
     bool has_news = !head->now.released || head->roster.tally.trouble_is_vague;
+    /* A scheduler sees to its own steps, but nothing tells the far end of an mpirun. */
+    if (head->now.engine.was_overdue && !head->route.is_step && !head->now.broken)
+        roster_note_silent(&head->roster, machine_host_name());
     roster_close(&head->roster, has_news ? head->now.engine.status : 0);
 }
 

@@ -80,6 +80,7 @@ void engine_process_advance(struct engine_process *engine)
     if (engine->phase >= ENGINE_ENDED && !children_exist())
         enter(engine, ENGINE_GONE, NEVER);
     if (clock_now() >= engine->deadline) {
+        engine->was_overdue |= engine->phase == ENGINE_RUNNING;
         if (engine->phase == ENGINE_RUNNING)
             engine_process_dismiss(engine);
         else if (engine->phase == ENGINE_DISMISSED)

@@ -20,8 +20,9 @@ struct engine_process {
     double deadline; /* of the phase; while it runs, the caller may set one */
     pid_t pid;
     bool behind_shell;
-    int status;     /* 0 unless it ended by itself */
-    int outputs[2]; /* the ends of its stdout and stderr, which do not block; the caller closes them */
+    bool was_overdue; /* it still ran at the caller's deadline */
+    int status;       /* 0 unless it ended by itself */
+    int outputs[2];   /* the ends of its stdout and stderr, which do not block; the caller closes them */
 };
 
 /* `input` is as in `struct spawn`. */

@@ -203,6 +203,11 @@ static void add_force(struct buffer *report, const struct results *results)
         buffer_format(report,
                       "trainrun: %s on %s outlived SIGKILL, perhaps stuck in a driver or a file system\n",
                       running ? running : "a process of the job", results->stuck_on);
+    if (results->silent_on)
+        buffer_format(report,
+                      "trainrun: %s never answered, and its ranks may still be running; end them before you "
+                      "start the job again\n",
+                      results->silent_on);
 }
 
 const char *report_attempt(const struct coordinator *coordinator, const struct results *results,

@@ -375,13 +375,21 @@ bool roster_has_agents_at_work(const struct roster *roster)
     return false;
 }
 
+void roster_note_silent(struct roster *roster, const char *own_host)
+{
+    for (size_t i = 0; i < roster->tally.results.count; i++) {
+        const struct member *member = member_at(roster, i);
+        if (member && member->standing < STANDING_DONE && !text_equal(member->host, own_host))
+            roster->tally.results.silent_on = member->host;
+    }
+}
+
 /* The agents that went without a word. */
 struct missing {
     struct words hosts; /* the first few */
     bool more_hosts;
     int node; /* where they were all on one */
     size_t unheard_ranks;
-    bool has_culprit; /* it was only the first to go when all were killed */
 };
 
 static void add_missing(struct missing *missing, const struct member *member)
@@ -410,14 +418,6 @@ static void explain_missing(struct roster *roster, const struct missing *missing
     results->troubled_node = missing->node;
 }
 
-static bool has_killed_culprit(const struct roster *roster, const struct member *member)
-{
-    const struct attempt *attempt = roster->setup.attempt;
-    size_t index = attempt->culprit.index;
-    return roster->setup.in_step && attempt->verdict == VERDICT_FAILED && index >= member->first &&
-           index < member->first + member->count && roster->ranks[index].signal == SIGKILL;
-}
-
 void roster_close(struct roster *roster, int status)
 {
     struct missing missing = {.node = -1};
@@ -426,8 +426,6 @@ void roster_close(struct roster *roster, int status)
         missing.unheard_ranks += !roster->ranks[i].host;
         if (member && member->standing == STANDING_AT_WORK)
             add_missing(&missing, member);
-        if (member && member->standing == STANDING_AT_WORK && has_killed_culprit(roster, member))
-            missing.has_culprit = true;
         if (member && member->standing < STANDING_DONE)
             finish(roster, member, STANDING_LOST);
     }
@@ -436,7 +434,6 @@ void roster_close(struct roster *roster, int status)
         explain_missing(roster, &missing, status);
     /* An engine that aborts the job knows the status that a rank asked for. */
     if (is_missing || (status && roster->setup.attempt->verdict == VERDICT_LOST))
-        tell(roster, (struct event){EVENT_LOST, .status = status ? status : STATUS_INTERNAL,
-                                    .with_culprit = missing.has_culprit});
+        tell(roster, (struct event){EVENT_LOST, .status = status ? status : STATUS_INTERNAL});
     tell(roster, (struct event){.kind = EVENT_RANKS_GONE});
 }

@@ -43,6 +43,15 @@ static struct words drop_lost(struct node_pool *pool, const struct plan *plan, s
     return those(in_use, &held, false);
 }
 
+struct words node_pool_lost(const struct plan *plan)
+{
+    struct job_state state;
+    if (plan->placement.engine->reach != REACH_SCHEDULER || !job_query(&plan->placement.surroundings, &state))
+        return (struct words){0};
+    struct table held = set_of(state.nodes);
+    return those(hosts_names(plan->placement.world.hosts), &held, false);
+}
+
 /* It goes to the back, and is used again only if the job would otherwise shrink. */
 static bool swap_out(struct node_pool *pool, const char *node, size_t in_use)
 {

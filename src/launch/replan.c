@@ -207,6 +207,14 @@ static struct sequel plan_again(void *planning, struct setback setback)
     /* Preemption kills the daemons of an mpirun, which looks like any other loss. */
     if (setback.lost_agent && job_query_preempted(&last->placement.surroundings))
         return (struct sequel){.news = "trainrun: the job is preempted, so it is not restarted\n"};
+    /* The engine would wait for such a node until the time limit. */
+    struct words lost =
+        setback.lost_agent && !last->work.config.min_nodes.value ? node_pool_lost(last) : (struct words){0};
+    if (lost.count)
+        return (struct sequel){
+            .news = text_format(
+                "trainrun: error: the job has lost %s, and goes on without a node only with --min-nodes\n",
+                node_pool_list(lost))};
     if (last->work.config.min_nodes.value)
         change = node_pool_review(&self->pool, last, setback, &news);
     bool is_free = setback.shrinks_batch || change == POOL_LOST_NODE,

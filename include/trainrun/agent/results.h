@@ -29,10 +29,11 @@ struct rank_result {
 struct results {
     const struct rank_result *ranks;
     size_t count;
-    struct error trouble; /* why a rank could not be started, or was lost */
-    int troubled_node;    /* where that was, or -1 */
-    double allowed;       /* the seconds from the request to stop until SIGKILL, where it came to that */
-    const char *stuck_on; /* a host on which something outlived SIGKILL, or NULL */
+    struct error trouble;  /* why a rank could not be started, or was lost */
+    int troubled_node;     /* where that was, or -1 */
+    double allowed;        /* the seconds from the request to stop until SIGKILL, where it came to that */
+    const char *stuck_on;  /* a host on which something outlived SIGKILL, or NULL */
+    const char *silent_on; /* another host whose agent never answered the order to stop, or NULL */
 };
 
 /* What a node can say about the failure of one of its ranks. */

@@ -78,6 +78,8 @@ struct coordinator {
     bool interrupted;       /* Ctrl-C was pressed once */
     bool was_cut_short;     /* by a request that came between two attempts */
     bool warning_came;
+    bool warned_after_verdict; /* so the attempt's failure is not one to save */
+    bool restarts_by_requeue;
     int restarts; /* those that count against --max-restarts */
     double pause; /* before the next restart, if this attempt fails at once too */
 };

@@ -16,15 +16,15 @@ struct ending {
 
 enum event_kind {
     /* From the agents. */
-    EVENT_STARTED,     /* again when ranks that waited for their imports have their pids */
-    EVENT_NOT_STARTED, /* `status` is the job's */
-    EVENT_LOST, /* an agent is gone, and its ranks with it, perhaps `with_culprit`; `status` is the job's */
+    EVENT_STARTED,      /* again when ranks that waited for their imports have their pids */
+    EVENT_NOT_STARTED,  /* `status` is the job's */
+    EVENT_LOST,         /* an agent is gone, and its ranks with it; `status` is the job's */
     EVENT_RANK_ENDED,   /* `ending` */
     EVENT_RANKS_GONE,   /* after the last ending, and any signal that came with it */
     EVENT_HEARD,        /* the answer to COMMAND_LISTEN: `seconds` is when any rank last wrote */
     EVENT_INSPECTED,    /* the answer to COMMAND_INSPECT */
     EVENT_SLOW_STOP,    /* it may take `seconds` more */
-    EVENT_IDLE,         /* no process and no output is left, unless one is `stuck` in the kernel; after the
+    EVENT_IDLE,         /* no process and no output is left, unless one is `stuck` beyond our reach; after the
                            report, `out_of_memory` says whether the culprit's device was */
     EVENT_STEP_STOPPED, /* `signal` came to an agent from the scheduler, and not to us */
     /* The answers to COMMAND_PLAN. */
@@ -43,7 +43,7 @@ struct event {
     enum event_kind kind;
     struct ending ending;
     int signal, status;
-    bool from_user, stuck, out_of_memory, is_free, with_culprit;
+    bool from_user, stuck, out_of_memory, is_free;
     double seconds;
 };
 

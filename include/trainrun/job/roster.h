@@ -58,6 +58,8 @@ bool roster_has_agents_at_work(const struct roster *roster);
 
 /* Nothing more can be trusted to arrive. */
 void roster_break(struct roster *roster, const char *what);
+/* Where we had to end the engine: an agent on another host that is not done may still have its ranks. */
+void roster_note_silent(struct roster *roster, const char *own_host);
 /* The engine has ended and all that it said is read. `status` is 0 where it tells nothing. */
 void roster_close(struct roster *roster, int status);
 

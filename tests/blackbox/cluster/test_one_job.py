@@ -132,6 +132,21 @@ def test_a_killed_head_or_engine_leaves_no_process_on_any_node(cluster, engine, 
     assert {"its supervisor": "was killed by SIGKILL", "engine": "error: lost "}.get(victim, "") in job.stderr
 
 
+def test_no_attempt_starts_beside_one_whose_node_never_answered(cluster):
+    job = Spread(cluster, "openmpi4", "note('starts', ATTEMPT); ready(); idle()", "--max-restarts", 1, "--grace", 1)
+    pids = job.ready()
+    supervisor = parent_of(pids[3])
+    os.kill(supervisor, signal.SIGSTOP)
+    try:
+        os.kill(pids[0], signal.SIGSEGV)
+        job.process.wait(LONG)
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(supervisor, signal.SIGCONT)
+    assert (job.finish(patience=30), job.notes("starts")) == (139, ["0"] * 4)
+    assert "node2 never answered, and its ranks may still be running" in job.stderr
+
+
 def test_a_long_input_outlasts_the_other_node(cluster):
     job = Spread(cluster, "srun", "RANK or (time.sleep(1), out(str(len(sys.stdin.read()))))", "--grace", 1,
                  stdin=subprocess.PIPE)
@@ -327,6 +342,12 @@ def test_a_job_that_cannot_shrink_says_why(cluster, least, recipe, reason):
     options = ["-N", 2, "-b", 8, "--lr", 0.1, "--max-restarts", 3, "--min-nodes", least]
     assert lose_node(cluster, options, held=2, recipe=recipe) == ("FAILED", [])
     assert re.search(f"the job cannot go on: .*{reason}", cluster.output())
+
+
+def test_a_job_that_outlives_a_node_and_may_not_shrink_ends_and_says_so(cluster):
+    assert lose_node(cluster, ["-N", 2, "-b", 8, "--lr", 0.1, "--max-restarts", 3, "--launcher-arg=--no-kill"],
+                     held=2) == ("FAILED", [])
+    assert "has lost node2, and goes on without a node only with --min-nodes" in cluster.output()
 
 
 def test_a_node_that_fails_first_twice_running_is_swapped_for_a_spare(cluster):

@@ -26,6 +26,26 @@ def test_only_our_own_job_is_requeued(box, array, name):
     assert (job.finish(), requeued(box)) == (0, [["requeue", name]])
 
 
+def test_a_trainer_whose_wrapper_dies_of_the_warning_has_the_grace_to_save(box):
+    box.recorder("bin/scontrol")
+    box.write("bin/train", "#!/bin/sh\ntrap 'sleep 3; touch saved; exit' TERM\ntouch began\nsleep 300 & wait",
+              executable=True)
+    process = box.start("--requeue", "--launcher", "local", "-n", 1, "--", "sh", "-c", "train; true", env=ONE_NODE)
+    wait_until((box.path / "began").exists, "the start")
+    process.send_signal(signal.SIGUSR1)
+    assert (process.wait(TIMEOUT), requeued(box)) == (0, [["requeue", "7"]]) and (box.path / "saved").exists()
+
+
+@pytest.mark.parametrize("restarts, status", [(1, 0), (0, 124)])
+def test_a_warning_while_a_hung_job_stops_turns_its_restart_into_a_requeue(box, restarts, status):
+    box.recorder("bin/scontrol")
+    job = Job(box, "hold(SIGTERM, SIGUSR1); sigwait([SIGTERM]); ready(); sigwait([SIGUSR1])", "--requeue",
+              "--launcher", "local", "--hang-timeout", 2, "--max-restarts", restarts, env=ONE_NODE)
+    job.ready()
+    job.signal(signal.SIGUSR1)
+    assert (job.finish(), len(requeued(box))) == (status, restarts)
+
+
 @pytest.mark.parametrize("prelude", ["", "trap \"\" TERM;"], ids=["willing", "stubborn"])
 def test_a_warning_during_the_steps_requeues_the_job(box, prelude):
     box.recorder("bin/scontrol")

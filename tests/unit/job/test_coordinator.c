@@ -83,7 +83,6 @@ static struct event event_named(const char *word)
         {"up", {.kind = EVENT_STARTED}},
         {"broken", {EVENT_NOT_STARTED, .status = 125}},
         {"lost", {EVENT_LOST, .status = 137}},
-        {"all-killed", {EVENT_LOST, .status = 137, .with_culprit = true}},
         {"step-term", {EVENT_STEP_STOPPED, .signal = SIGTERM}},
         {"oom", {EVENT_IDLE, .out_of_memory = true}},
         {"stacks", {.kind = EVENT_INSPECTED}},
@@ -148,6 +147,8 @@ static const char *play(const char *script)
         words_add(&scene.log, text_format("by %zu", attempt->culprit.index));
     if (scene.coordinator.state == STATE_DONE)
         words_add(&scene.log, text_format("exit %d", coordinator_status(&scene.coordinator)));
+    if (scene.coordinator.restarts_by_requeue)
+        words_add(&scene.log, "requeued");
     /* Every script begins with the same command. */
     assert_string_equal(scene.log.items[0], "start@0");
     return words_join((struct words){scene.log.items + 1, scene.log.count - 1}, " ");
@@ -262,6 +263,11 @@ static void the_schedulers_warning(void **state)
     (void)state;
     static const struct text_case cases[] = {
         {"alone up warning 0=138 +99", "SIGTERM/30@0 failed by 0"},
+        {"--requeue --max-restarts 1 alone up +9 1=7 warning idle idle",
+         "SIGTERM/30@9 report@9 failed by 1 exit 7 requeued"},
+        {"--requeue --max-restarts 1 alone up +9 warning 1=7 0=0 gone idle idle",
+         "clear@9 report@9 failed by 1 exit 7"},
+        {"--requeue alone up +9 1=7 warning idle idle", "SIGTERM/30@9 report@9 failed by 1 exit 7"},
         {"--requeue alone up warning 0=138 1=143 gone idle idle", "clear@0 report@0 warned exit 0"},
         {"--requeue alone up warning 0=138s 1=138s gone idle idle", "clear@0 report@0 warned exit 0"},
         {"--requeue alone up warning 1=1p +29 0=0 gone", "clear@29 warned"},
@@ -289,7 +295,7 @@ static void lost_agents(void **state)
     static const struct text_case cases[] = {
         {"head up lost gone idle idle", "SIGTERM/30@0 report@0 lost exit 137"},
         {"--max-restarts 1 head up lost gone idle idle", "SIGTERM/30@0 report@0 start@0 finished"},
-        {"head up 0=137s all-killed", "SIGTERM/30@0 lost"},
+        {"head up 0=137s lost", "SIGTERM/30@0 lost"},
         {"head up 0=1p +1 lost", "SIGTERM/30@1 lost"},
         {"head up 0=7 lost gone idle idle", "SIGTERM/30@0 report@0 failed by 0 exit 7"},
         {"--max-restarts 1 head up step-term lost step-term gone idle idle",
@@ -303,6 +309,9 @@ static void lost_agents(void **state)
         {"head up term lost idle idle", "SIGTERM/30@0 report@0 stopped exit 143"},
         {"head up step-term broken lost idle idle", "SIGTERM/30@0 report@0 broken exit 125"},
         {"--requeue head up warning lost +29", "warned"},
+        {"--requeue head up warning lost 0=137s +29", "warned"},
+        {"--requeue head up warning 0=137s lost +29", "warned"},
+        {"--requeue head up warning 0=137s +29", "failed by 0"},
         {"--requeue head up warning step-term lost idle idle", "SIGTERM/30@0 report@0 warned exit 0"},
     };
     CHECK_CASES(cases, play);
