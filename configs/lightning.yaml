@@ -65,5 +65,5 @@ files:
 env:
   PYTHONPATH: {if: may_restart, append: "${join_path(realpath('.') or '.', plugin)}"}
   TRAINRUN_LIGHTNING_COMMAND: {if: may_restart, value: "${' '.join(program + rest)}"}
-  TRAINRUN_LIGHTNING_LAUNCH: {if: may_restart, value: "${launch_id or ''}"}
+  TRAINRUN_LIGHTNING_LAUNCH: {if: may_restart, value: "${launch_id}"}
   TRAINRUN_LIGHTNING_REQUEUES: {if: may_requeue, value: "1"}

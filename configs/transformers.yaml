@@ -20,6 +20,12 @@ let:
      if folder.split('-')[-1].isdigit() and exists(join_path(folder, 'trainer_state.json'))
      and glob(join_path(folder, 'rng_state*'))]
   resumes: may_restart and is_restart and bool(checkpoints)
+  switches: [--auto-find-batch-size, --split-batches, --save-only-model]
+  # Those among the script's words that are not followed by a false value.
+  switched_on: >-
+    [rest[i].split('=')[0].replace('_', '-') for i in range(len(rest))
+     if rest[i].startswith('--') and rest[i].split('=')[0].replace('_', '-') in switches and
+     (rest[i].split('=')[1:] + rest[i + 1:i + 2] + [''])[0].lower() not in ['false', 'no', '0']]
   json_words: "[word.replace(' ', '').replace('\"', '').lower() for word in rest if '{' in word]"
 
 refuse:
@@ -31,13 +37,13 @@ refuse:
       choose a new --output_dir, or go on with that run: --resume_from_checkpoint ${checkpoints[-1]}
   - if: epochs != None and '--max-steps' in script_flags
     message: the Trainer lets --max_steps beat the epochs, so give only one of the two
-  - if: batch_size and '--auto-find-batch-size' in script_flags
+  - if: batch_size and '--auto-find-batch-size' in switched_on
     message: |
       --auto_find_batch_size would change the global batch
       use trainrun's --fit-batch, which keeps it
   - if: >-
       batch_size and world_size > 1 and
-      ('--split-batches' in script_flags or any(['split_batches:true' in word for word in json_words]))
+      ('--split-batches' in switched_on or any(['split_batches:true' in word for word in json_words]))
     message: |
       split_batches would divide the batch among the ranks a second time
       leave it out, and give the total with --global-batch-size
@@ -45,7 +51,7 @@ refuse:
 warn:
   - if: may_restart and not output_dir
     message: trainrun sees no --output_dir, so it cannot name a checkpoint for a restart to resume from
-  - if: may_restart and '--save-only-model' in script_flags
+  - if: may_restart and '--save-only-model' in switched_on
     message: a checkpoint of --save_only_model has no optimiser, so a restart will not resume from it
 
 command:

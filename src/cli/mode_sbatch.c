@@ -159,7 +159,7 @@ static void print_setup(struct words lines)
     for (size_t i = 0; i < lines.count; i++) {
         const char *line = text_trim(lines.items[i]);
         if (strchr(line, '\n'))
-            printf("%s\n%s\ntrap - ERR\n", trap, line);
+            printf("%s\n%s\n(exit $?) || exit\ntrap - ERR\n", trap, line);
         else if (*line && *line != '#')
             printf("{\n%s\n} || exit\n", line);
     }

@@ -7,8 +7,9 @@
 #include "trainrun/base/arena.h"
 #include "trainrun/process/clock.h"
 
-static const double EXPECTING_SECONDS = 1; /* for our copy of a signal to the whole step */
-static const double TRACING_SECONDS = 3;   /* for a lost peer to finish exiting */
+static const double EXPECTING_SECONDS = 1;  /* for our copy of a signal to the whole step */
+static const double TRACING_SECONDS = 3;    /* for a lost peer to finish exiting */
+static const double STEP_KILL_SECONDS = 10; /* for an engine to end once its step has been killed */
 static const double INSPECTING_SECONDS = STACKS_SECONDS + 5;
 static const double AFTER_WARNING_SECONDS =
     10; /* the most from TERM to KILL, once a warning used up the grace */
@@ -178,16 +179,21 @@ static void give_up_start(struct turn *turn)
         stop_ranks(turn, SIGTERM, grace(turn));
 }
 
+/* The scheduler kills a whole step when it loses a node, and we may hear of a healthy rank first. */
+static bool all_were_killed(const struct turn *turn)
+{
+    const struct attempt *attempt = &turn->self->attempt;
+    return turn->self->charge.in_step && attempt->verdict == VERDICT_FAILED && was_killed(attempt->culprit) &&
+           turn->now - attempt->decided < STEP_KILL_SECONDS;
+}
+
 /* After the warning the job is requeued all the same, and the others may be saving. */
 static void lose_agent(struct turn *turn)
 {
     struct coordinator *self = turn->self;
     enum verdict verdict = self->attempt.verdict;
-    /* The scheduler kills a whole step when it loses a node, and we may hear of a healthy rank first. */
-    bool all_were_killed =
-        self->charge.in_step && verdict == VERDICT_FAILED && was_killed(self->attempt.culprit);
     if (verdict == VERDICT_FINISHED || verdict == VERDICT_LOST || follows_from_elsewhere(self) ||
-        all_were_killed) {
+        all_were_killed(turn)) {
         decide(turn, self->warning_came ? VERDICT_WARNED : VERDICT_LOST);
         self->attempt.status = turn->event.status;
     }

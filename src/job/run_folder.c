@@ -97,19 +97,6 @@ static const char *candidate(const char *root, int number)
     return number == 1 ? root : path_join(root, text_format("run-%d", number));
 }
 
-/* Earlier ones may have been deleted. */
-static int newest_number(const char *root)
-{
-    struct words names = file_list(root);
-    int newest = 1, number;
-    for (size_t i = 0; i < names.count; i++)
-        if (text_starts_with(names.items[i], "run-") &&
-            number_parse_count(names.items[i] + strlen("run-"), newest, INT_MAX, &number) &&
-            holds_a_run(candidate(root, number)))
-            newest = number;
-    return newest;
-}
-
 /* Returns 0 or an errno value. mkdir decides between runs that start together, on network file systems too.
  */
 static int take(const char *root, int number)
@@ -179,11 +166,9 @@ const char *run_folder_claim(const char *root, struct membership membership, str
 {
     if (!file_make_folders(root, error))
         return NULL;
-    int code = EEXIST, newest = newest_number(root);
+    int code = EEXIST;
     for (int number = 1; code == EEXIST && number < INT_MAX; number++) {
         const char *folder = candidate(root, number);
-        if (number > 1 && number < newest && !file_exists(folder))
-            continue;
         code = take(root, number);
         if (!code)
             return !membership.job || name_job(folder, membership, error) ? folder : NULL;
@@ -194,10 +179,32 @@ const char *run_folder_claim(const char *root, struct membership membership, str
     return NULL;
 }
 
+/* 0 where it holds no record. */
+static double time_of_record(const char *folder)
+{
+    struct stat plan;
+    if (stat(path_join(folder, "plan.json"), &plan) != 0)
+        return 0;
+    return (double)plan.st_mtim.tv_sec + (double)plan.st_mtim.tv_nsec / 1e9;
+}
+
+/* By time, since a run takes the number of one that was deleted. */
 const char *run_folder_newest(const char *root)
 {
-    int number = newest_number(root);
-    return number > 1 ? candidate(root, number) : NULL;
+    struct words names = file_list(root);
+    int newest = 1, number;
+    double latest = 0;
+    for (size_t i = 0; i < names.count; i++) {
+        if (!text_starts_with(names.items[i], "run-") ||
+            !number_parse_count(names.items[i] + strlen("run-"), 2, INT_MAX, &number))
+            continue;
+        double recorded = time_of_record(candidate(root, number));
+        if (recorded > latest || (recorded == latest && number > newest)) {
+            latest = recorded;
+            newest = number;
+        }
+    }
+    return newest > 1 ? candidate(root, newest) : NULL;
 }
 
 void run_folder_release(const char *folder)

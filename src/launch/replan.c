@@ -74,22 +74,18 @@ static bool follows_split(const struct replanner *self, const struct plan *next,
            same_experiment_in_recipe(&old_split, next, error);
 }
 
-/* Only a restart is meant to go on from what the last attempt has left. */
-static bool keeps_folder(const struct replanner *self, struct revision revision, const struct plan *next,
-                         struct error *error)
-{
-    bool is_same_split = revision.largest_batch == self->revision.largest_batch;
-    return !revision.is_restart || !is_same_split || same_experiment_folder(self->plan, next, error);
-}
+enum folder_rule { ANY_FOLDER, SAME_FOLDER };
 
 /* On false, our folder and environment are those of the last plan again. */
-static bool adopt(struct replanner *self, struct revision revision, struct error *error)
+static bool adopt(struct replanner *self, struct revision revision, enum folder_rule rule,
+                  struct error *error)
 {
     struct plan *next = NEW(struct plan);
     if (build(self->run, revision, next, error) &&
         same_experiment(self->plan, next, revision.nodes.count, error) && follows_split(self, next, error) &&
         fill_in_all(self->run, next, error) && prepare_enter(next, error) &&
-        keeps_folder(self, revision, next, error) && prepare_again(self->plan, next, error)) {
+        (rule == ANY_FOLDER || same_experiment_folder(self->plan, next, error)) &&
+        prepare_again(self->plan, next, error)) {
         self->plan = next;
         self->revision = revision;
         return true;
@@ -129,7 +125,7 @@ static bool shrink_batch(struct replanner *self, struct buffer *news)
         return false;
     }
     keep_batch_within(self, &revision, (size + 1) / 2);
-    if (!adopt(self, revision, &error)) {
+    if (!adopt(self, revision, ANY_FOLDER, &error)) {
         buffer_format(news, "trainrun: error: --fit-batch cannot go below a batch of %" PRId64 ": %s\n", size,
                       error.message);
         return false;
@@ -159,7 +155,7 @@ static bool move(struct replanner *self, struct buffer *news)
         }
         if (count < before)
             keep_batch_within(self, &revision, plan_value(last, "batch_size").integer);
-        if (!adopt(self, revision, &error))
+        if (!adopt(self, revision, ANY_FOLDER, &error))
             continue;
         buffer_format(news, "trainrun: going on with %s (--min-nodes)\n", node_pool_list(revision.nodes));
         if (count < before)
@@ -173,7 +169,7 @@ static bool move(struct replanner *self, struct buffer *news)
 static void repeat(struct replanner *self, struct buffer *news)
 {
     struct error error;
-    if (!adopt(self, self->revision, &error))
+    if (!adopt(self, self->revision, SAME_FOLDER, &error))
         buffer_format(news, "trainrun: warning: repeating the last command, since a new plan failed: %s\n",
                       error.message);
 }
@@ -190,7 +186,7 @@ static struct sequel plan_rerun(struct replanner *self)
 {
     struct error error;
     self->revision.reruns++;
-    if (adopt(self, self->revision, &error))
+    if (adopt(self, self->revision, ANY_FOLDER, &error))
         return (struct sequel){.job = job_of(self)};
     return (struct sequel){.news = text_format("trainrun: error: %s\n", error.message)};
 }

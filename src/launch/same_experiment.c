@@ -1,10 +1,10 @@
 #include "same_experiment.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "trainrun/base/file.h"
 #include "trainrun/base/number.h"
-#include "trainrun/base/path.h"
 
 bool same_experiment(const struct plan *last, const struct plan *next, bool may_resize, struct error *error)
 {
@@ -77,45 +77,47 @@ bool same_experiment_in_recipe(const struct plan *old_split, const struct plan *
     return true;
 }
 
-/* The worker's words and variables, each without its flag or key. */
-static struct words values_of(const struct plan *plan)
+/* What differs between two commands. */
+struct changes {
+    bool finds_more;            /* anything but a new number that names nothing */
+    const char *left, *entered; /* a folder, and the free one that takes its place */
+};
+
+static const char *without_digits(const char *text)
 {
-    struct words values = {0};
-    for (size_t i = 0; i < plan->worker.count; i++) {
-        const char *word = plan->worker.items[i], *equals = strchr(word, '=');
-        words_add(&values, equals ? equals + 1 : word);
+    char *kept = text_copy(text), *end = kept;
+    for (; *text; text++)
+        if (!isdigit((unsigned char)*text))
+            *end++ = *text;
+    *end = '\0';
+    return kept;
+}
+
+static const char *without_key(const char *word)
+{
+    return strchr(word, '=') ? strchr(word, '=') + 1 : word;
+}
+
+static void compare(const char *before, const char *after, struct changes *changes)
+{
+    if (!before || !after || !text_equal(without_digits(before), without_digits(after))) {
+        changes->finds_more |= before || after;
+    } else if (!text_equal(before, after)) {
+        changes->finds_more |= file_exists(without_key(after));
+        if (file_is_folder(without_key(before)))
+            *changes = (struct changes){changes->finds_more, without_key(before), without_key(after)};
     }
-    for (size_t i = 0; i < plan->env.count; i++)
-        if (plan->env.entries[i].value)
-            words_add(&values, plan->env.entries[i].value);
-    return values;
-}
-
-static struct words values_only_in(const struct plan *plan, const struct plan *other)
-{
-    struct words all = values_of(plan), others = values_of(other), own = {0};
-    for (size_t i = 0; i < all.count; i++)
-        if (!words_contain(others, all.items[i]))
-            words_add(&own, all.items[i]);
-    return own;
-}
-
-static bool are_siblings(const char *a, const char *b)
-{
-    return text_equal(path_folder(path_normalize(a)), path_folder(path_normalize(b)));
 }
 
 /* A recipe may pick the next free folder, as in runs/exp${len(glob('runs/exp*'))}. */
 bool same_experiment_folder(const struct plan *last, const struct plan *next, struct error *error)
 {
-    struct words dropped = values_only_in(last, next), added = values_only_in(next, last);
-    for (size_t i = 0; i < added.count; i++)
-        if (file_exists(added.items[i]))
-            return true;
-    for (size_t i = 0; i < dropped.count; i++)
-        for (size_t j = 0; file_is_folder(dropped.items[i]) && j < added.count; j++)
-            if (are_siblings(dropped.items[i], added.items[j]))
-                return FAIL(error, "the worker would leave '%s' and start afresh in '%s'", dropped.items[i],
-                            added.items[j]);
-    return true;
+    struct changes changes = {.finds_more = last->worker.count != next->worker.count ||
+                                            last->env.count != next->env.count};
+    for (size_t i = 0; i < last->worker.count && !changes.finds_more; i++)
+        compare(last->worker.items[i], next->worker.items[i], &changes);
+    for (size_t i = 0; i < last->env.count; i++)
+        compare(last->env.entries[i].value, table_get(&next->env, last->env.entries[i].key), &changes);
+    return changes.finds_more || !changes.left ||
+           FAIL(error, "the worker would leave '%s' and start afresh in '%s'", changes.left, changes.entered);
 }

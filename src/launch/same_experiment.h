@@ -9,7 +9,7 @@ bool same_experiment(const struct plan *last, const struct plan *next, bool may_
 /* By what the recipe makes of them. The two plans are of the same moment, and differ in their split alone. */
 bool same_experiment_in_recipe(const struct plan *old_split, const struct plan *new_split,
                                struct error *error);
-/* Fails where the worker would leave its folder for a new one beside it, with nothing to resume from. It
+/* Fails where the plans differ only in numbers, and these take the worker from its folder to a new one. It
  * looks from the current folder. */
 bool same_experiment_folder(const struct plan *last, const struct plan *next, struct error *error);
 

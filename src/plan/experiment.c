@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "concealment.h"
+#include "facts.h"
 #include "literals.h"
+#include "lookups.h"
 #include "settings.h"
 #include "trainrun/base/path.h"
 #include "trainrun/base/quote.h"
@@ -123,26 +125,31 @@ static bool spells_a_setting(const struct recipe *recipe, const char *name)
     return table_get(&names, name);
 }
 
-static bool mentions_split(const struct recipe *recipe, const struct expr *expr, struct table *seen)
+/* What gave a let or an option of the recipe's own its value, or NULL. */
+static const struct expr *source_of(const struct recorder *recorder, const char *name)
 {
-    struct table names = {0};
-    expr_mentions(expr, NULL, &names);
-    for (size_t i = 0; i < names.count; i++) {
-        const char *name = names.entries[i].key;
-        const struct expr *let = table_has(seen, name) ? NULL : table_get(&recipe->lets, name);
-        table_set(seen, name, NULL);
-        if (text_index(name, LIST_OF("batch_size", "grad_accum")) >= 0 ||
-            (let && mentions_split(recipe, let, seen)))
-            return true;
-    }
-    return false;
+    const struct recipe *recipe = recorder->planner->recipe;
+    const struct recipe_option *option = recipe_option_named(recipe, name);
+    if (!option)
+        return table_get(&recipe->lets, name);
+    return !option->standard && setting_of(recorder, name)->strength == BY_DEFAULT ? option->fallback : NULL;
 }
 
-/* On another number of devices, such a default must be worked out again. */
-static bool follows_split(const struct recorder *recorder, const struct recipe_option *option)
+/* A default that comes from the split of the batch must be worked out again on another number of devices. One
+ * that also reads the machine keeps its value, or no repeat would be the same run. */
+static bool follows_split(const struct recorder *recorder, const char *option)
 {
-    return option->fallback && setting_of(recorder, option->spec.name)->strength == BY_DEFAULT &&
-           mentions_split(recorder->planner->recipe, option->fallback, &(struct table){0});
+    struct table names = {0};
+    table_set(&names, option, "");
+    for (size_t i = 0; i < names.count; i++) {
+        const char *name = names.entries[i].key;
+        if (source_of(recorder, name))
+            expr_mentions(source_of(recorder, name), NULL, &names);
+        else if ((facts_have(name) && recipe_uses_fact(recorder->planner->recipe, name)) ||
+                 text_index(name, lookup_functions) >= 0)
+            return false;
+    }
+    return table_has(&names, "batch_size") || table_has(&names, "grad_accum");
 }
 
 static bool is_worth_keeping(const struct recorder *recorder, const struct recipe_option *option)
@@ -153,7 +160,7 @@ static bool is_worth_keeping(const struct recorder *recorder, const struct recip
         return false;
     /* Kept beside the standard setting that it spells, it would contradict a new value of that. */
     if (!option->standard)
-        return !spells_a_setting(recipe, name) && !follows_split(recorder, option);
+        return !spells_a_setting(recipe, name) && !follows_split(recorder, name);
     /* These are record_batch's. */
     if (text_ends_with(name, "batch_size") || text_equal(name, "grad_accum"))
         return false;

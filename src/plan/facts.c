@@ -153,9 +153,10 @@ static bool fact_launch_id(struct planner *planner, struct value *out)
     bool is_one_of_many =
         surroundings_is_placed(surroundings) ||
         (planner->placement->world.nodes > 1 && !starts_all_nodes(planner->placement->engine));
-    if (!request->launch_id || surroundings->batch_script || is_one_of_many)
-        return give(out, value_none());
-    return give(out, value_text(text_format("%s-%d", request->launch_id, request->revision.reruns)));
+    if (surroundings->batch_script || is_one_of_many)
+        return give(out, value_text(surroundings->job_id ? surroundings->job_id : ""));
+    const char *launch = request->launch_id ? request->launch_id : "0-0";
+    return give(out, value_text(text_format("%s-%d", launch, request->revision.reruns)));
 }
 
 static bool fact_no_rank_env(struct planner *planner, struct value *out)

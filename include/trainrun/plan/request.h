@@ -26,7 +26,7 @@ struct request {
     enum { TARGET_PROGRAM, TARGET_SCRIPT, TARGET_MODULE } target_kind;
     struct machine machine;
     const char *trainrun;               /* our own absolute path */
-    const char *launch_id;              /* of this process, and of no earlier one; may be NULL */
+    const char *launch_id;              /* of this process, and of no earlier one; NULL in a dry run */
     const struct scheduler *submits_to; /* plan as the batch job that we would ask it for; else NULL */
     /* What the scheduler shows of its job or step, or NULL. It is the one program that planning may run. May
      * be NULL.

@@ -98,7 +98,8 @@ def test_a_batch_script_holds_the_options_the_setup_and_the_defaults_as_flags(bo
 
 @pytest.mark.parametrize("block, status", [
     ("source missing\nexport A=1", 1), ("export A=1\nsh -c 'exit 7'\ntrue", 7), ("source fails\ntrue", 1),
-    ("source tolerant\nif false; then\n  exit 9\nfi\n[ -e missing ] && exit 9", 0), ("f() { false; true; }\nf", 0),
+    ("export A=1\nsource missing && export B=1", 1),
+    ("source tolerant\n[ -e missing ] && exit 9\nif false; then\n  exit 9\nfi", 0), ("f() { false; true; }\nf", 0),
 ])
 def test_any_line_of_a_block_of_setup_can_end_the_job(box, block, status):
     box.write("tolerant", "false\ntrue")

@@ -26,6 +26,9 @@ def words_of(box, line, **options):
     ("-n 2 -b 8 --lr 0.1 --precision fp16 --epochs 3 --seed 5 lightning --lr-key optimizer.lr t.py fit",
      "fit --trainer.devices=2 --trainer.num_nodes=1 --data.batch_size=8 --optimizer.lr=0.1 "
      "--trainer.precision=16-mixed --trainer.max_epochs=3 --seed_everything=5 --trainer.accumulate_grad_batches=1"),
+    ("-n 2 -b 4 transformers t.py --split_batches False --auto_find_batch_size=no",
+     "--split_batches False --auto_find_batch_size=no --per_device_train_batch_size 4 "
+     "--gradient_accumulation_steps 1"),
     ("-b 8 --grad-accum 2 --precision bf16 accelerate t.py x", "x --batch-size 8"),
     ("--grad-accum 2 accelerate t.py --gradient_accumulation_steps=2", "--gradient_accumulation_steps=2"),
     ("accelerate -- t.py --config_file x", "--config_file x"),
@@ -60,6 +63,7 @@ def test_the_settings_reach_the_script_in_its_frameworks_words(box, line, words)
     ("--epochs 3 transformers t.py --max_steps 10", "only one of the two"),
     ("-b 4 transformers t.py --auto_find_batch_size", "--fit-batch"),
     ('-n 2 -b 4 transformers t.py --accelerator_config={"split_batches":true}', "a second time"),
+    ("-n 2 -b 4 transformers t.py --split_batches --do_train", "a second time"),
     ("--lr 0.1 lightning t.py fit --optimizer Adam", "add --lr-key optimizer.lr"),
     ("--lr 0.1 lightning t.py fit --optimizer.lr=0.2", "add --lr-key optimizer.lr"),
     ("-n 2 deepspeed t.py --local_rank 0", "the same for every rank"),

@@ -168,10 +168,16 @@ def test_a_setting_that_only_an_options_default_used_does_not_spoil_the_record(b
     assert "does not take --seed" in box.refused("--seed", 6, "rec/experiment.yaml")
 
 
-@pytest.mark.parametrize("name", ["batch_size", "share"])
+@pytest.mark.parametrize("name", ["batch_size", "share", "copy"])
 def test_a_batch_that_an_option_has_copied_follows_the_number_of_devices(box, name):
-    box.write("r.json", json.dumps({"options": {"bs": f"${{{name}}}"}, "let": {"share": "batch_size"},
-                                    "command": "echo ${bs}"}))
+    box.write("r.json", json.dumps({"options": {"bs": f"${{{name}}}", "copy": "${batch_size}"},
+                                    "let": {"share": "batch_size"}, "command": "echo ${bs}"}))
     box.ok("--record", "rec", "-b", 8, "r.json")
     assert box.ok("rec/experiment.yaml").stdout == "8\n"
     assert box.ok("-n", 2, "rec/experiment.yaml").stdout == "4\n4\n"
+
+
+def test_a_default_that_also_read_a_variable_keeps_its_value(box):
+    box.write("r.yaml", "options: {out: '${env.EXP}/bs${batch_size}'}\ncommand: echo ${out} ${batch_size}")
+    box.ok("--record", "rec", "-b", 8, "r.yaml", env={"EXP": "one"})
+    assert box.ok("rec/experiment.yaml", env={"EXP": "two"}).stdout == "one/bs8 8\n"

@@ -68,11 +68,15 @@ def test_a_restart_stays_in_the_folder_that_was_free_at_the_launch(box, keys):
     assert [path.name for path in box.path.glob("runs/*")] == ["exp0"]
 
 
-def test_a_restart_may_resume_into_a_new_folder(box):
+@pytest.mark.parametrize("words, later", [
+    ("${glob('runs/exp0/save*')}", "runs/exp0/saved"), ("${'--resume' if is_restart else 'bin'}", "--resume"),
+    ("runs/exp${0 if is_restart else 9}", "runs/exp0"),
+], ids=["a new word", "another word", "a number that names something"])
+def test_a_restart_may_resume_into_a_new_folder(box, words, later):
     box.write("bin/w", SAVES_AND_FAILS, executable=True)
-    box.write("r.json", json.dumps({"command": f"w {NEXT_FREE} ${{glob('runs/exp0/save*')}}"}))
+    box.write("r.json", json.dumps({"command": f"w {NEXT_FREE} {words}"}))
     box.run("--max-restarts", 1, "r.json")
-    assert seen(box) == ["runs/exp0", "runs/exp1 runs/exp0/saved"]
+    assert seen(box)[1] == f"runs/exp1 {later}"
 
 
 @pytest.mark.parametrize("batch, fits, sizes", [

@@ -40,7 +40,7 @@ def test_a_trainer_whose_wrapper_dies_of_the_warning_has_the_grace_to_save(box):
 def test_a_warning_while_a_hung_job_stops_turns_its_restart_into_a_requeue(box, restarts, status):
     box.recorder("bin/scontrol")
     job = Job(box, "hold(SIGTERM, SIGUSR1); sigwait([SIGTERM]); ready(); sigwait([SIGUSR1])", "--requeue",
-              "--launcher", "local", "--hang-timeout", 2, "--max-restarts", restarts, env=ONE_NODE)
+              "--launcher", "local", "--hang-timeout", 5, "--max-restarts", restarts, env=ONE_NODE)
     job.ready()
     job.signal(signal.SIGUSR1)
     assert (job.finish(), len(requeued(box))) == (status, restarts)

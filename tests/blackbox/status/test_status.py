@@ -163,8 +163,9 @@ def test_the_newest_run_is_found_after_an_earlier_one_is_deleted(box):
         box.ok("--log-dir", "logs", "--", "true")
     shutil.rmtree(box.path / "logs/run-2")
     assert status(box)["newest_run"] == "logs/run-3"
-    box.run("--log-dir", "logs", "--", "false")
-    assert status(box, status(box)["newest_run"])["result"] == "failed"
+    os.utime(box.path / "logs/run-3/plan.json", (1, 1))
+    box.ok("--log-dir", "logs", "--", "true")
+    assert status(box)["newest_run"] == "logs/run-2"
 
 
 def test_the_tasks_of_an_array_are_told_apart(box):

@@ -296,6 +296,7 @@ static void lost_agents(void **state)
         {"head up lost gone idle idle", "SIGTERM/30@0 report@0 lost exit 137"},
         {"--max-restarts 1 head up lost gone idle idle", "SIGTERM/30@0 report@0 start@0 finished"},
         {"head up 0=137s lost", "SIGTERM/30@0 lost"},
+        {"head up 0=137s +65 lost", "SIGTERM/30@0 failed by 0"},
         {"head up 0=1p +1 lost", "SIGTERM/30@1 lost"},
         {"head up 0=7 lost gone idle idle", "SIGTERM/30@0 report@0 failed by 0 exit 7"},
         {"--max-restarts 1 head up step-term lost step-term gone idle idle",
