@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import array
+import gc
 import os
 import re
 import signal
@@ -24,6 +25,7 @@ from trainrun_variables import Variables, Words, warn_when_set
 # DistributedDataParallel and the optimisers import it later, which takes as long as importing torch.
 AHEAD = Import("torch._dynamo")
 AHEAD_READS = re.compile(rb"[\"'](TORCH(?!ELASTIC)|TRITON)")
+USUAL_THRESHOLD = gc.get_threshold()[0]
 
 
 def install_times(is_watched: bool) -> list[int]:
@@ -99,6 +101,8 @@ class Server:
         reason = guards.start_up_code_is_users()
         if reason:
             self.leave(f"unsafe {reason}")
+        # Imports make many objects and little garbage, so one collection at their end saves dozens on the way.
+        gc.set_threshold(0)
         self.variables.watch(self.serve)
         trainrun_temporary.gather()
         for found in self.search.found:
@@ -169,6 +173,7 @@ class Server:
     def serve(self) -> None:
         """Returns in each rank. An import calls it where it first reads a variable that is not the same for all."""
         self.variables.stop_watching()
+        collect_garbage()
         trainrun_temporary.keep()
         flush_output()
         reason = self.why_unsafe()
@@ -232,6 +237,14 @@ class Server:
         ranks.take_words(self.request, rank)
         ranks.show_in_ps(rank)
         ranks.renew_random_state()
+
+
+def collect_garbage() -> None:
+    """A library may have chosen a threshold of its own, or switched collection off."""
+    if gc.get_threshold()[0] == 0:
+        gc.set_threshold(USUAL_THRESHOLD)
+    if gc.isenabled():
+        gc.collect()
 
 
 def flush_output() -> None:

@@ -384,3 +384,11 @@ def test_what_is_imported_ahead_of_its_turn_does_not_choose_the_scripts_folders(
         print("torch._dynamo" in sys.modules, os.environ.setdefault("CACHE", "mine"), tempfile.gettempdir())
     """, "--warm")
     assert done.stdout == f"True mine {box.path}\n"
+
+
+@pytest.mark.parametrize("line", ["", "gc.set_threshold(9000)", "gc.disable()", "os.environ.get('RANK')"])
+def test_garbage_is_collected_as_in_a_cold_rank(box, line):
+    library(box, f"import gc\n{line}")
+    script = "import heavy, gc\nprint(gc.isenabled(), gc.get_threshold(), gc.get_freeze_count())"
+    warm = run(box, script, "--warm", "-n", 2)
+    assert imports(box) == 1 and warm.stdout == run(box, script, "-n", 2).stdout != ""
