@@ -132,8 +132,9 @@ def test_a_killed_head_or_engine_leaves_no_process_on_any_node(cluster, engine, 
     assert {"its supervisor": "was killed by SIGKILL", "engine": "error: lost "}.get(victim, "") in job.stderr
 
 
-def test_no_attempt_starts_beside_one_whose_node_never_answered(cluster):
-    job = Spread(cluster, "openmpi4", "note('starts', ATTEMPT); ready(); idle()", "--max-restarts", 1, "--grace", 1)
+@pytest.mark.parametrize("engine", ["openmpi4"])
+def test_no_attempt_starts_beside_one_whose_node_never_answered(cluster, engine):
+    job = Spread(cluster, engine, "note('starts', ATTEMPT); ready(); idle()", "--max-restarts", 1, "--grace", 1)
     pids = job.ready()
     supervisor = parent_of(pids[3])
     os.kill(supervisor, signal.SIGSTOP)
