@@ -102,7 +102,7 @@ static void restate_pod(struct request *request)
 {
     const struct config *config = &request->config;
     struct table *env = NEW(struct table);
-    table_update(env, request->machine.env);
+    *env = table_copy(request->machine.env);
     if (config->nnodes.value && env_get(env, "PET_NNODES"))
         table_set(env, "PET_NNODES", config->nnodes.value);
     if (config_asked(config->node_rank.origin) && env_get(env, "PET_NODE_RANK"))

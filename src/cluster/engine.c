@@ -29,6 +29,11 @@ const struct dialect *engine_dialect_at(size_t index)
     return NULL;
 }
 
+bool engine_starts_all_nodes(const struct engine *engine)
+{
+    return engine->reach == REACH_HOSTS || engine->reach == REACH_SCHEDULER;
+}
+
 const char *engine_find_flag(struct words words, const char *const *flags)
 {
     for (size_t i = 0; i < words.count; i++)

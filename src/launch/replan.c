@@ -191,6 +191,23 @@ static struct sequel plan_rerun(struct replanner *self)
     return (struct sequel){.news = text_format("trainrun: error: %s\n", error.message)};
 }
 
+/* After a lost agent: the line that says why no attempt can follow, or NULL. */
+static const char *why_loss_is_final(const struct plan *last)
+{
+    /* Preemption kills the daemons of an mpirun, which looks like any other loss. */
+    if (job_query_preempted(&last->placement.surroundings))
+        return "trainrun: the job is preempted, so it is not restarted\n";
+    if (last->work.config.min_nodes.value)
+        return NULL;
+    /* The engine would wait for such a node until the time limit. */
+    struct words lost = node_pool_lost(last);
+    if (!lost.count)
+        return NULL;
+    return text_format(
+        "trainrun: error: the job has lost %s, and goes on without a node only with --min-nodes\n",
+        node_pool_list(lost));
+}
+
 static struct sequel plan_again(void *planning, struct setback setback)
 {
     struct replanner *self = planning;
@@ -200,17 +217,9 @@ static struct sequel plan_again(void *planning, struct setback setback)
     const struct plan *last = self->plan;
     struct buffer news = {0};
     enum pool_change change = POOL_SAME;
-    /* Preemption kills the daemons of an mpirun, which looks like any other loss. */
-    if (setback.lost_agent && job_query_preempted(&last->placement.surroundings))
-        return (struct sequel){.news = "trainrun: the job is preempted, so it is not restarted\n"};
-    /* The engine would wait for such a node until the time limit. */
-    struct words lost =
-        setback.lost_agent && !last->work.config.min_nodes.value ? node_pool_lost(last) : (struct words){0};
-    if (lost.count)
-        return (struct sequel){
-            .news = text_format(
-                "trainrun: error: the job has lost %s, and goes on without a node only with --min-nodes\n",
-                node_pool_list(lost))};
+    const char *obstacle = setback.lost_agent ? why_loss_is_final(last) : NULL;
+    if (obstacle)
+        return (struct sequel){.news = obstacle};
     if (last->work.config.min_nodes.value)
         change = node_pool_review(&self->pool, last, setback, &news);
     bool is_free = setback.shrinks_batch || change == POOL_LOST_NODE,

@@ -14,7 +14,7 @@ bool engine_line_check_key(struct planner *planner)
     const struct doc_node *map = doc_get(planner->recipe->doc, key_names[KEY_ENGINE_WORDS]);
     struct words names = {0};
     for (const struct engine *const *engine = engine_table; map && *engine; engine++)
-        if ((*engine)->reach == REACH_HOSTS || (*engine)->reach == REACH_SCHEDULER)
+        if (engine_starts_all_nodes(*engine))
             words_add(&names, (*engine)->name);
     return !map || doc_expect_keys(map, names.items, "'engine_words'", planner->error);
 }

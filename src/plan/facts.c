@@ -138,11 +138,6 @@ static bool fact_is_restart(struct planner *planner, struct value *out)
         out, value_bool(planner->request->revision.is_restart || planner->placement->surroundings.requeues));
 }
 
-static bool starts_all_nodes(const struct engine *engine)
-{
-    return engine->reach == REACH_HOSTS || engine->reach == REACH_SCHEDULER;
-}
-
 /* A batch job may be requeued, and then has another trainrun. So has each node of a job with no head. */
 static bool fact_launch_id(struct planner *planner, struct value *out)
 {
@@ -152,7 +147,7 @@ static bool fact_launch_id(struct planner *planner, struct value *out)
         return false;
     bool is_one_of_many =
         surroundings_is_placed(surroundings) ||
-        (planner->placement->world.nodes > 1 && !starts_all_nodes(planner->placement->engine));
+        (planner->placement->world.nodes > 1 && !engine_starts_all_nodes(planner->placement->engine));
     if (surroundings->batch_script || is_one_of_many)
         return give(out, value_text(surroundings->job_id ? surroundings->job_id : ""));
     const char *launch = request->launch_id ? request->launch_id : "0-0";

@@ -103,6 +103,8 @@ extern const char *const engine_choices[];
 const struct engine *engine_named(const char *name);
 /* Whether it is a program of its own, which trainrun execs. */
 bool engine_is_external(const struct engine *engine);
+/* Whether one call of it starts the ranks of every node. */
+bool engine_starts_all_nodes(const struct engine *engine);
 /* The first of `words` that starts with one of `flags`, with any number of dashes before it; or NULL. */
 const char *engine_find_flag(struct words words, const char *const *flags);
 /* The dialects of all engines in turn, then NULL. */
