@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "python_flags.h"
 #include "trainrun/base/file.h"
 #include "trainrun/base/notice.h"
 #include "trainrun/base/path.h"
@@ -19,19 +20,9 @@ static bool write_file(const char *path, const char *text)
     return file && fclose(file) == 0 && written;
 }
 
-/* With -E, -I or -S, Python would not run our sitecustomize. -W and -X take a value, and -c and -m end its
- * own flags. */
 static bool runs_sitecustomize(struct words argv)
 {
-    for (size_t i = 1; i < argv.count && *argv.items[i] == '-'; i++) {
-        const char *letter = strpbrk(argv.items[i], "EISWXcm");
-        if (letter && strchr("EIS", *letter))
-            return false;
-        if (letter && strchr("cm", *letter))
-            break;
-        i += letter && !letter[1];
-    }
-    return program_is_python(argv.items[0]);
+    return !strpbrk(python_flags_in(argv).switches, "EIS") && program_is_python(argv.items[0]);
 }
 
 /* For --stacks alone, PYTHONPATH is changed only where Python is the first to see it, and puts it back. */

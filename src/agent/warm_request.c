@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "python_flags.h"
 #include "stacks.h"
 #include "trainrun/base/env.h"
 #include "trainrun/base/file.h"
@@ -18,24 +19,19 @@ static bool is_python(const char *program)
            !name[strlen("python") + strspn(name + strlen("python"), "0123456789.t")];
 }
 
-/* The words that a flag takes up, itself included, if the server can be started with it too; else 0. */
-static size_t words_of_flag(const char *flag)
-{
-    if (flag[1] == 'X' || flag[1] == 'W')
-        return flag[2] ? 1 : 2;
-    return flag[1] && !flag[1 + strspn(flag + 1, "bBEIOPqsSu")] ? 1 : 0;
-}
-
 static size_t interpreter_of(struct words argv, const char **why)
 {
-    size_t count = 1;
-    while (count < argv.count && *argv.items[count] == '-' && words_of_flag(argv.items[count]))
-        count += words_of_flag(argv.items[count]);
+    struct python_flags flags = python_flags_in(argv);
+    size_t count = flags.end;
+    /* The server is started with the rank's flags, and only these mean the same for both. */
+    const char *unfit = flags.switches + strspn(flags.switches, "bBEIOPqsSu");
     bool is_module = count + 1 < argv.count && text_equal(argv.items[count], "-m");
     if (!is_python(argv.items[0]))
         *why = text_format("the worker is '%s', and not Python itself", path_name(argv.items[0]));
     else if (!is_module && (count >= argv.count || *argv.items[count] == '-'))
         *why = "Python is given no script and no module";
+    else if (*unfit)
+        *why = text_format("Python is given its flag -%c", *unfit);
     else
         return count;
     return 0;

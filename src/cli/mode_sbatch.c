@@ -119,11 +119,8 @@ static void add_defaults_as_flags(const struct plan *plan, struct words *command
 {
     words_add(command, "--config=none");
     for (size_t i = 0; i < plan->defaults.count; i++) {
-        const struct option *option = &config_row_named(plan->defaults.entries[i].key)->option;
         const struct planned_value *given = plan->defaults.entries[i].value;
-        words_add(command, option->type == OPTION_SWITCH
-                               ? option_label(option)
-                               : text_format("%s=%s", option_label(option), value_to_text(given->value)));
+        config_add_flag(config_row_named(plan->defaults.entries[i].key), given->value, command);
     }
 }
 

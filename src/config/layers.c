@@ -66,6 +66,19 @@ bool config_parse(struct config *config, struct options options, struct words wo
     return true;
 }
 
+void config_add_flag(const struct config_row *row, struct value value, struct words *words)
+{
+    const char *flag = option_label(&row->option);
+    if (row->is_list) {
+        for (size_t i = 0; i < value.count; i++)
+            words_add(words, text_format("%s=%s", flag, value.items[i].text));
+    } else if (row->option.type != OPTION_SWITCH) {
+        words_add(words, text_format("%s=%s", flag, value_to_text(value)));
+    } else if (value.integer) {
+        words_add(words, flag);
+    }
+}
+
 const char *config_flag_with(const struct config *config, unsigned traits)
 {
     for (const struct config_row *row = config_rows; row->option.name; row++)

@@ -94,19 +94,6 @@ static void encode_field(struct encoder encoder, const struct node_work *work, c
         add_pair(encoder, field->flag, *(const char *const *)place);
 }
 
-static void encode_option(struct encoder encoder, const struct config_row *row, struct value value)
-{
-    const char *flag = option_label(&row->option);
-    if (row->is_list) {
-        for (size_t i = 0; i < value.count; i++)
-            add_pair(encoder, flag, value.items[i].text);
-    } else if (row->option.type != OPTION_SWITCH) {
-        add_pair(encoder, flag, value_to_text(value));
-    } else if (value.integer) {
-        words_add(encoder.words, flag);
-    }
-}
-
 static void encode_env(struct encoder encoder, const struct table *env)
 {
     for (size_t i = 0; i < env->count; i++)
@@ -123,7 +110,7 @@ void work_encode(const struct node_work *work, bool escape, struct words *words)
         encode_field(encoder, work, &fields[i]);
     for (const struct config_row *row = config_rows; row->option.name; row++)
         if (travels(row, work) && config_origin_of(&work->config, row).layer > LAYER_DEFAULT)
-            encode_option(encoder, row, config_get(&work->config, row));
+            config_add_flag(row, config_get(&work->config, row), words);
     encode_env(encoder, &work->env);
     for (size_t i = 0; i < work->extras_count; i++) {
         add_pair(encoder, "--local-rank", number_format_int((int64_t)i));

@@ -103,6 +103,8 @@ void config_set(struct config *config, const struct config_row *row, struct valu
 /* None where no layer sets it; a switch is then false. */
 struct value config_get(const struct config *config, const struct config_row *row);
 struct config_origin config_origin_of(const struct config *config, const struct config_row *row);
+/* Adds the words that give the option this value, each as --flag=VALUE or as a switch. */
+void config_add_flag(const struct config_row *row, struct value value, struct words *words);
 /* The flag of the first option that has one of these traits and was asked for, or NULL. */
 const char *config_flag_with(const struct config *config, unsigned traits);
 /* `name` must be a standard setting's. */

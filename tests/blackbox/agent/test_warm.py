@@ -284,6 +284,7 @@ def test_a_users_module_keeps_its_name_against_one_that_the_server_needs(box):
 @pytest.mark.parametrize("words, reason", [
     (["--", "sh", "-c", "true"], "the worker is 'sh', and not Python itself"),
     (["--", sys.executable, "-c", "pass"], "Python is given no script and no module"),
+    (["--", sys.executable, "-W", "ignore", "-uv", "t.py"], "Python is given its flag -v"),
     (["--python", sys.executable, "threads.yaml"], "OMP_NUM_THREADS differs between the ranks"),
     (["--dry-run", "--mpi", "t.py"], "the worker needs MPI"),
     (["--dry-run", "--hosts", "n[1-2]", "t.py"], "mpirun starts each rank by itself"),
