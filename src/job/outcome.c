@@ -7,6 +7,7 @@
 
 #include "trainrun/base/file.h"
 #include "trainrun/base/secret.h"
+#include "trainrun/cluster/scheduler.h"
 #include "trainrun/doc/json.h"
 #include "trainrun/job/run_folder.h"
 #include "trainrun/plan/plan.h"
@@ -111,6 +112,15 @@ static void put_split(FILE *out, const struct table *values)
     }
 }
 
+static void put_scheduler_job(FILE *out, const struct surroundings *surroundings)
+{
+    if (!surroundings->scheduler || !surroundings->own_job_name)
+        return;
+    fprintf(out, ", \"job\": {\"scheduler\": \"%s\", \"name\": %s, \"requeues\": %d}",
+            surroundings->scheduler->name, json_finish(json_text(surroundings->own_job_name)),
+            surroundings->requeues);
+}
+
 void outcome_print_attempt(FILE *out, const struct job *job, struct outcome_entry entry)
 {
     static const char *const names[] = {
@@ -124,6 +134,7 @@ void outcome_print_attempt(FILE *out, const struct job *job, struct outcome_entr
     put_number(out, "status", entry.attempt, entry.status);
     put_number(out, "failed_rank", failed, ranks[failed ? entry.attempt->culprit.index : 0].rank);
     fprintf(out, ", \"log_dir\": %s", quoted(job, job->work->log_folder));
+    put_scheduler_job(out, job->surroundings);
     if (job->values)
         put_split(out, job->values);
     fputs(", \"ranks\": [", out);

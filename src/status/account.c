@@ -180,6 +180,20 @@ static bool read_supervisor(struct account *account, int first_rank, bool judges
     return was_read;
 }
 
+/* The scheduler may requeue a job too, as after a preemption, so the outcome alone does not tell. */
+static void look_for_requeue(struct account *account)
+{
+    const cJSON *attempt = account_latest(account), *named = cJSON_GetObjectItem(attempt, "job");
+    const char *result = account_text(attempt, "result"), *why = NULL;
+    struct surroundings job = {.scheduler = scheduler_named(account_text(named, "scheduler")),
+                               .own_job_name = account_text(named, "name"),
+                               .requeues = account_number(named, "requeues")};
+    if (!text_equal(result, "finished"))
+        account->vitality = vitality_after_attempt(&job, text_equal(result, "warned"), &why);
+    if (why)
+        words_add(&account->reasons, why);
+}
+
 static bool find_run(const char *folder, const char **run, struct error *error)
 {
     const char *plan = path_join(folder, "plan.json"), *linked = file_link_target(plan);
@@ -219,5 +233,7 @@ bool account_read(const char *folder, bool judges, struct account *account, stru
                   "no attempt is recorded here: the ranks have not started, trainrun did not stay to "
                   "supervise them, or --record named another folder");
     }
+    if (judges && account->vitality == VITALITY_ENDED)
+        look_for_requeue(account);
     return true;
 }

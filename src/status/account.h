@@ -8,7 +8,7 @@
 struct account {
     const char *folder;
     enum vitality vitality;
-    struct words reasons;         /* for a death, or for not knowing */
+    struct words reasons;         /* for a death, a requeue, or not knowing */
     struct supervisor supervisor; /* the first that has not ended; `host` is NULL where all have */
     cJSON *attempts;              /* as in the outcome, and each rank has `state` and `log` too */
     const char *newest_run;       /* a later run's folder inside this one, or NULL */

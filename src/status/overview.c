@@ -10,13 +10,6 @@
 
 enum { STATUS_VERSION = 1 };
 
-/* Its last status is 0, but nobody must take that for a job that has finished. */
-static bool awaits_requeue(const struct account *account)
-{
-    return account->vitality == VITALITY_ENDED &&
-           text_equal(account_text(account_latest(account), "result"), "warned");
-}
-
 static cJSON *number_or_null(int number)
 {
     return number < 0 ? json_text(NULL) : json_value(value_int(number));
@@ -25,15 +18,16 @@ static cJSON *number_or_null(int number)
 static void print_json(const struct account *account)
 {
     const struct supervisor *supervisor = &account->supervisor;
-    bool is_over = account->vitality == VITALITY_ENDED && !awaits_requeue(account);
-    const cJSON *last = is_over ? account_latest(account) : NULL;
+    const cJSON *last = account->vitality == VITALITY_ENDED ? account_latest(account) : NULL;
+    /* Its status is 0, but nobody must take that for a job that has finished. */
+    bool was_warned = text_equal(account_text(last, "result"), "warned");
     cJSON *json = cJSON_CreateObject();
     json_put(json, "version", number_or_null(STATUS_VERSION));
     json_put(json, "folder", json_text(account->folder));
-    json_put(json, "state", json_text(awaits_requeue(account) ? "warned" : vitality_name(account->vitality)));
+    json_put(json, "state", json_text(vitality_name(account->vitality)));
     json_put(json, "reasons", json_words(account->reasons));
     json_put(json, "result", json_text(last ? account_text(last, "result") : NULL));
-    json_put(json, "status", number_or_null(account_number(last, "status")));
+    json_put(json, "status", number_or_null(was_warned ? -1 : account_number(last, "status")));
     json_put(json, "host", json_text(supervisor->host));
     json_put(json, "pid", number_or_null(supervisor->host ? supervisor->pid : -1));
     json_put(json, "job_id", json_text(supervisor->job.scheduler ? supervisor->job.job_id : NULL));
@@ -61,10 +55,9 @@ static const char *describe_job(const struct account *account)
                            scheduler && scheduler->show_job
                                ? text_format(" in %s job %s", scheduler->title, supervisor->job.own_job_name)
                                : "");
+    case VITALITY_REQUEUED:
+        return "the job has stopped, and goes on when the scheduler starts it again";
     case VITALITY_ENDED:
-        if (awaits_requeue(account))
-            return "the job has stopped at the scheduler's warning, to go on once it is requeued and starts "
-                   "again";
         return text_format("the job has ended: %s", describe_attempt(account_latest(account)));
     case VITALITY_DIED:
         return "the job has died without an outcome";

@@ -11,6 +11,7 @@
 const char *vitality_name(enum vitality vitality)
 {
     static const char *const names[] = {[VITALITY_ENDED] = "ended",
+                                        [VITALITY_REQUEUED] = "requeued",
                                         [VITALITY_UNKNOWN] = "unknown",
                                         [VITALITY_DIED] = "died",
                                         [VITALITY_RUNNING] = "running"};
@@ -37,20 +38,48 @@ static bool process_exists(const struct supervisor *supervisor)
     return !*birth || (text_equal(birth, supervisor->birth) && inspection_state(supervisor->pid) != 'Z');
 }
 
+static const char *title_of(const struct surroundings *job)
+{
+    return text_format("%s job %s", job->scheduler->title, job->own_job_name);
+}
+
+static const char *describe_state(const struct surroundings *job, struct job_state state)
+{
+    return text_format(state.requeues == job->requeues ? "%s is %s" : "%s was requeued, and is %s",
+                       title_of(job), state.name);
+}
+
+/* After a question that got no answer. */
+static bool is_forgotten(const struct surroundings *job, const char **why)
+{
+    bool is_gone = job_query_is_forgotten(job);
+    *why = text_format(is_gone ? "%s no longer exists" : "there is no answer about %s", title_of(job));
+    return is_gone;
+}
+
 static enum vitality ask_scheduler(const struct surroundings *job, const char **why)
 {
-    const char *name = text_format("%s job %s", job->scheduler->title, job->own_job_name);
     struct job_state state;
-    if (!job_query(job, &state)) {
-        bool is_forgotten = job_query_is_forgotten(job);
-        *why = text_format(is_forgotten ? "%s no longer exists" : "there is no answer about %s", name);
-        return is_forgotten ? VITALITY_DIED : VITALITY_UNKNOWN;
-    }
+    if (!job_query(job, &state))
+        return is_forgotten(job, why) ? VITALITY_DIED : VITALITY_UNKNOWN;
     if (state.has_processes && state.requeues == job->requeues)
         return VITALITY_RUNNING;
-    *why = state.requeues == job->requeues ? text_format("%s is %s", name, state.name)
-                                           : text_format("%s was requeued, and is %s", name, state.name);
+    *why = describe_state(job, state);
     return VITALITY_DIED;
+}
+
+/* A warned job asks for its requeue only after it has written the outcome. */
+enum vitality vitality_after_attempt(const struct surroundings *job, bool was_warned, const char **why)
+{
+    struct job_state state;
+    if (!job->scheduler || !job->scheduler->show_job)
+        return was_warned ? VITALITY_REQUEUED : VITALITY_ENDED;
+    if (!job_query(job, &state))
+        return was_warned && !is_forgotten(job, why) ? VITALITY_REQUEUED : VITALITY_ENDED;
+    if (!was_warned && state.requeues == job->requeues)
+        return VITALITY_ENDED;
+    *why = describe_state(job, state);
+    return state.is_queued || state.has_processes ? VITALITY_REQUEUED : VITALITY_ENDED;
 }
 
 enum vitality vitality_of(const struct supervisor *supervisor, const char **why)

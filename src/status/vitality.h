@@ -1,11 +1,11 @@
-/* Whether the supervisor that wrote a progress file is still there. */
+/* Whether the supervisor that wrote a progress file is still there, and whether another will follow it. */
 #ifndef TRAINRUN_STATUS_VITALITY_H
 #define TRAINRUN_STATUS_VITALITY_H
 
 #include "trainrun/cluster/surroundings.h"
 
 /* From the least to the most telling, where the supervisors of one job differ. */
-enum vitality { VITALITY_ENDED, VITALITY_UNKNOWN, VITALITY_DIED, VITALITY_RUNNING };
+enum vitality { VITALITY_ENDED, VITALITY_REQUEUED, VITALITY_UNKNOWN, VITALITY_DIED, VITALITY_RUNNING };
 
 struct supervisor {
     const char *host;
@@ -15,8 +15,11 @@ struct supervisor {
 };
 
 const char *vitality_name(enum vitality vitality);
-/* Never VITALITY_ENDED. `why` gets the evidence, unless it is running. */
+/* Neither ended nor requeued. `why` gets the evidence, unless it is running. */
 enum vitality vitality_of(const struct supervisor *supervisor, const char **why);
+/* Ended or requeued, for a job whose last attempt was cut short. `why` gets the scheduler's evidence, if any.
+ */
+enum vitality vitality_after_attempt(const struct surroundings *job, bool was_warned, const char **why);
 /* Whether it has this machine's name, but pids that mean nothing to us, as in a container or after a restart.
  */
 bool vitality_has_foreign_pids(const struct supervisor *supervisor);

@@ -21,6 +21,7 @@ enum nesting {
 struct job_state {
     const char *name;   /* the scheduler's word for the state */
     bool has_processes; /* it runs, is suspended, or is being ended */
+    bool is_queued;     /* it waits to start, or is held back */
     int requeues;
     struct words nodes; /* that it still holds */
     bool is_preempted;  /* it still runs, but on borrowed time */

@@ -18,11 +18,14 @@ bool slurm_record_state(const char *text, struct job_state *state)
 {
     struct error ignored;
     const char *name = shown_field(text, "JobState"), *preempted = shown_field(text, "PreemptTime");
-    *state = (struct job_state){
-        name,
-        text_index(name, LIST_OF("RUNNING", "SUSPENDED", "STOPPED", "COMPLETING", "SIGNALING", "RESIZING")) >=
-            0,
-        .is_preempted = text_equal(name, "RUNNING") && *preempted && !text_equal(preempted, "None")};
+    const char *const *with_processes =
+        LIST_OF("RUNNING", "SUSPENDED", "STOPPED", "COMPLETING", "SIGNALING", "RESIZING");
+    const char *const *queued = LIST_OF("PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED",
+                                        "RESV_DEL_HOLD", "SPECIAL_EXIT");
+    *state = (struct job_state){name, .has_processes = text_index(name, with_processes) >= 0,
+                                .is_queued = text_index(name, queued) >= 0,
+                                .is_preempted = text_equal(name, "RUNNING") && *preempted &&
+                                                !text_equal(preempted, "None")};
     number_parse_count(shown_field(text, "Restarts"), 0, INT32_MAX, &state->requeues);
     /* A job that waits has no list. */
     return hostlist_expand(shown_field(text, "NodeList"), &state->nodes, &ignored) ||

@@ -72,3 +72,14 @@ def test_a_job_that_was_killed_outright_has_died(cluster):
     progress = cluster.box.path / "runs/.running.json"
     progress.write_text(json.dumps(json.loads(progress.read_text())).replace(f'_name": "{job}"', '_name": "9999"'))
     assert status(cluster)["reasons"] == ["Slurm job 9999 no longer exists"]
+
+
+def test_a_job_in_the_queue_again_has_not_ended_until_it_is_cancelled(cluster):
+    job = start(cluster)
+    cluster.ok("scontrol", "requeuehold", job)
+    wait_until(lambda: cluster.job(job)["JobState"] != "COMPLETING", "the ranks to be stopped", LONG)
+    found = status(cluster)
+    assert (found["state"], found["status"], found["attempts"][0]["result"]) == ("requeued", None, "stopped")
+    cluster.ok("scancel", job)
+    found = status(cluster)
+    assert (found["state"], found["reasons"]) == ("ended", [f"Slurm job {job} was requeued, and is CANCELLED"])

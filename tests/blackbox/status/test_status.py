@@ -140,14 +140,35 @@ def test_logs_are_found_apart_from_the_record_and_after_a_move(box):
     assert ranks_of(status(box, "bare"), "log") == [(None,)] * 2
 
 
-def test_a_job_that_waits_to_be_requeued_does_not_read_as_over(box):
+def slurm_says(box, state, requeues):
+    answers = {"forgotten": "echo slurm_load_jobs error: Invalid job id specified >&2; exit 1", "silent": "exit 1"}
+    answer = answers.get(state, f"echo JobId=7 JobState={state} Restarts={requeues} NodeList=far")
+    box.write("bin/scontrol", f"#!/bin/sh\n{answer}", executable=True)
+    found = status(box)
+    return found["state"], found["status"]
+
+
+def test_a_warned_job_is_requeued_until_slurm_gives_it_up(box):
     box.write("bin/scontrol", "#!/bin/sh", executable=True)
     job = Job(box, IDLE, "--launcher", "local", "--requeue", "--log-dir", "logs", env=ONE_NODE)
     job.ready()
     job.signal(signal.SIGUSR1)
     job.finish()
-    assert (status(box)["state"], status(box)["status"]) == ("warned", None)
-    assert "to go on once it is requeued" in box.ok("--status", "logs").stdout
+    for answer in [("RUNNING", 0), ("silent", 0), ("REQUEUE_HOLD", 1), ("PENDING", 1)]:
+        assert slurm_says(box, *answer) == ("requeued", None), answer
+    assert "goes on when the scheduler starts it again" in box.ok("--status", "logs").stdout
+    for answer in [("FAILED", 0), ("forgotten", 0), ("CANCELLED", 1)]:
+        assert slurm_says(box, *answer) == ("ended", None), answer
+    assert status(box)["reasons"] == [f"Slurm job {ONE_NODE['SLURM_JOB_ID']} was requeued, and is CANCELLED"]
+
+
+@pytest.mark.parametrize("worker, state, requeues, shown", [
+    ("false", "PENDING", 3, ("requeued", None)), ("false", "RUNNING", 2, ("ended", 1)),
+    ("false", "CANCELLED", 3, ("ended", 1)), ("false", "silent", 0, ("ended", 1)), ("true", "PENDING", 3, ("ended", 0)),
+])
+def test_a_requeue_by_slurm_itself_is_seen(box, worker, state, requeues, shown):
+    box.run("--launcher", "local", "--log-dir", "logs", "--", worker, env={**ONE_NODE, "SLURM_RESTART_COUNT": 2})
+    assert slurm_says(box, state, requeues) == shown
 
 
 def test_a_later_run_is_pointed_out(box):
